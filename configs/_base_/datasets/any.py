@@ -1,0 +1,28 @@
+# These settings, `proposals` and the two pipelines reach the loaders when the run starts.
+data_root = None  # a folder in any layout of docs/data.md
+classes = None  # by default, those in the data
+holdout = None  # the share to test on, for data without a test split
+
+train_dataloader = dict(
+    num_workers=2,
+    sampler=dict(type="InfiniteSampler", shuffle=True),
+    dataset=dict(type="WSODDataset", split="training"),
+)
+val_dataloader = dict(
+    batch_size=1,
+    num_workers=2,
+    sampler=dict(type="DefaultSampler", shuffle=False),
+    dataset=dict(type="WSODDataset", split="held_out", test_mode=True),
+)
+test_dataloader = dict(
+    batch_size=1,
+    num_workers=2,
+    sampler=dict(type="DefaultSampler", shuffle=False),
+    dataset=dict(type="WSODDataset", split="held_out+training", test_mode=True),
+)
+val_evaluator = dict(type="WSODMetric", ap_mode="11point", coco=False)
+test_evaluator = dict(type="WSODMetric", ap_mode="11point", coco=False)
+
+train_cfg = dict(type="IterBasedTrainLoop")
+val_cfg = dict(type="ValLoop")
+test_cfg = dict(type="TestLoop")

@@ -1,0 +1,38 @@
+# The same detector at a size that a CPU can train: the backbone is frozen and its features cached.
+model = dict(
+    type="WSODDetector",
+    data_preprocessor=dict(
+        type="mmdet.DetDataPreprocessor",
+        mean=[123.675, 116.28, 103.53],
+        std=[58.395, 57.12, 57.375],
+    ),
+    backbone=dict(
+        type="FrozenViT",
+        architecture="vit_small_patch14_dinov2",
+        pretrained="timm/vit_small_patch14_dinov2.lvd142m",
+        blocks=[10],
+        stride=10,
+    ),
+    neck=dict(type="PCANeck", out_channels=128, whitening=0.5),
+    roi_head=dict(
+        type="WSODRoIHead",
+        roi_extractor=dict(type="RegionMeanExtractor"),
+        roi_encoder=dict(type="RegionEncoder", out_channels=256),
+        mil_head=dict(type="ContrastMILHead"),
+        branch_weights=[3, 1, 1],
+        loss_mil=dict(type="MILLoss"),
+        loss_refine=dict(type="RefinementLoss"),
+    ),
+    train_cfg=dict(assigner=dict(type="RelativeAssigner")),
+    test_cfg=dict(score_thr=0.0, nms_iou_thr=0.3, max_per_img=100),
+)
+
+proposals = dict(type="SelectiveSearch", max_proposals=1000)
+# No random steps: each new look of a picture would be another entry in the cache.
+train_pipeline = [
+    dict(type="LoadPicture"),
+    dict(type="Propose"),
+    dict(type="LimitSize", min_long_side=200, max_long_side=600),
+    dict(type="PackWSODInputs"),
+]
+test_pipeline = train_pipeline

@@ -1,0 +1,67 @@
+"""Training and testing."""
+
+import copy
+from pathlib import Path
+
+import torch
+from mmengine import dist
+from mmengine.config import Config
+
+from mmwsod.engine import WSODRunner
+from mmwsod.engine.checkpoint import read_checkpoint
+from mmwsod.engine.runner import MODEL_FILE
+from mmwsod.errors import UserError
+from mmwsod.hardware import default_device, has_bfloat16
+from mmwsod.records import class_key, read_collection
+from mmwsod.records.class_names import classes_in
+
+RUN_CONFIG = "run_config.py"
+
+
+def train(cfg: Config, validate: bool = True, overwrite: bool = False) -> WSODRunner:
+    """Train, and write ``model.pth`` in ``cfg.work_dir``."""
+    work_dir = Path(cfg.work_dir)
+    holds_a_run = any((work_dir / name).exists() for name in (MODEL_FILE, "last_checkpoint"))
+    resumable = cfg.resume and (cfg.load_from or (work_dir / "last_checkpoint").exists())
+    if holds_a_run and not (resumable or overwrite):
+        raise UserError(
+            f"{work_dir} holds an earlier run: continue it with --resume, "
+            "replace it with --overwrite, or give another --work-dir"
+        )
+
+    this_run = copy.deepcopy(cfg)
+    if not validate:
+        this_run.update(val_cfg=None, val_dataloader=None, val_evaluator=None)
+    runner = WSODRunner.from_cfg(this_run)
+    if dist.is_main_process():
+        reusable = copy.deepcopy(cfg)
+        reusable.update(launcher="none", resume=False, load_from=None)
+        reusable.dump(work_dir / RUN_CONFIG)
+    runner.train()
+    return runner
+
+
+def test(cfg: Config, checkpoint: str | Path) -> dict[str, float]:
+    """Score a checkpoint, and write ``metrics.json`` in ``cfg.work_dir``."""
+    _, card = read_checkpoint(checkpoint)
+    cfg = copy.deepcopy(cfg)
+    cfg.update(classes=card.classes, load_from=str(checkpoint), resume=False)
+    if cfg.data_root:
+        collection = read_collection(cfg.data_root)
+        known = set(map(class_key, card.classes))
+        if unknown := [c for c in classes_in(collection.records) if class_key(c) not in known]:
+            raise UserError(
+                f"{checkpoint}: trained for other classes ({', '.join(card.classes)}); "
+                f"{cfg.data_root} has {', '.join(unknown)}"
+            )
+        if collection.digest == card.data_digest:
+            cfg.holdout = card.holdout  # any other would test on pictures that were trained on
+    return WSODRunner.from_cfg(cfg).test()
+
+
+def use_mixed_precision(cfg: Config) -> None:
+    """bfloat16 where the hardware has it, and on an older GPU float16 with a loss scale."""
+    cfg.model.bfloat16 = True
+    if torch.cuda.is_available() and not has_bfloat16(default_device()):
+        cfg.optim_wrapper.update(type="AmpOptimWrapper", loss_scale="dynamic")
+        cfg.val_cfg.fp16 = cfg.test_cfg.fp16 = True

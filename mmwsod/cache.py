@@ -1,0 +1,54 @@
+"""Arrays on disk, found again by the content they were made from and the maker's settings."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from mmwsod.files import atomic_path
+
+FORMAT_VERSION = 1
+
+
+def cache_root() -> Path:
+    return Path(os.environ.get("MMWSOD_CACHE") or user_cache_path("mmwsod")).expanduser()
+
+
+def digest(*arrays: np.ndarray) -> str:
+    """A name for the shapes and values of some arrays."""
+    state = hashlib.sha256()
+    for array in arrays:
+        state.update(repr(array.shape).encode())
+        state.update(np.ascontiguousarray(array).data)
+    return state.hexdigest()[:32]
+
+
+class ArrayCache:
+    """One ``.npy`` file for each input, in a folder for each kind of result and settings."""
+
+    def __init__(self, kind: str, settings: object) -> None:
+        name = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
+        self.folder = cache_root() / f"v{FORMAT_VERSION}" / kind / name
+
+    def __contains__(self, content: np.ndarray) -> bool:
+        return self._path(content).exists()
+
+    def fetch(self, content: np.ndarray, make: Callable[[], np.ndarray]) -> np.ndarray:
+        """What was made from ``content``; a missing or unreadable entry is made now."""
+        path = self._path(content)
+        try:
+            return np.load(path)
+        except (FileNotFoundError, ValueError, EOFError):
+            pass
+        result = make()
+        with atomic_path(path) as scratch:
+            np.save(scratch, result)
+        return result
+
+    def _path(self, content: np.ndarray) -> Path:
+        name = digest(content)
+        return self.folder / name[:2] / f"{name}.npy"

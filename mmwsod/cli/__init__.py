@@ -1,0 +1,3 @@
+from mmwsod.cli.main import main
+
+__all__ = ["main"]

@@ -1,0 +1,47 @@
+"""``check`` and ``evaluate``, which need no model."""
+
+import argparse
+from pathlib import Path
+
+from mmwsod.errors import raise_problems
+
+
+def add_to(commands: argparse._SubParsersAction) -> None:
+    check = commands.add_parser("check", help="look at a data set before training on it")
+    check.add_argument("data", type=Path)
+    check.add_argument("--recall", action="store_true", help="also how many boxes proposals cover")
+    check.set_defaults(run=_check)
+
+    evaluate = commands.add_parser("evaluate", help="score saved detections; needs no pictures")
+    evaluate.add_argument("data", type=Path)
+    evaluate.add_argument("detections", type=Path, help="a COCO file, or a folder of devkit files")
+    evaluate.add_argument("--split", required=True, help="such as test, trainval or all")
+    evaluate.add_argument("--ap-mode", choices=["11point", "area"], default="11point")
+    evaluate.add_argument("--coco", action="store_true", help="also give COCO's AP")
+    evaluate.set_defaults(run=_evaluate)
+
+    for parser in (check, evaluate):
+        parser.add_argument("--json", type=Path, metavar="FILE", help="also write the result there")
+
+
+def _check(args: argparse.Namespace) -> None:
+    from mmwsod.apis.overview import describe, overview
+    from mmwsod.files import write_json
+
+    facts = overview(args.data, args.recall)
+    print(describe(facts))
+    if args.json:
+        write_json(args.json, facts)
+    raise_problems(facts["problems"])
+
+
+def _evaluate(args: argparse.Namespace) -> None:
+    from mmwsod.evaluation.saved import evaluate_saved
+    from mmwsod.files import write_json
+    from mmwsod.records import read_collection
+
+    collection = read_collection(args.data)
+    report = evaluate_saved(collection, args.detections, args.split, args.ap_mode, args.coco)
+    print(report)
+    if args.json:
+        write_json(args.json, report.as_json())

@@ -1,0 +1,104 @@
+"""``train``, ``test`` and ``demo``."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mmwsod.errors import UserError
+
+if TYPE_CHECKING:
+    from mmengine.config import Config
+
+
+def add_to(commands: argparse._SubParsersAction) -> None:
+    train = commands.add_parser("train", help="train from image-level tags; writes model.pth")
+    train.add_argument("config", nargs="?", help="default: the default recipe")
+    _add_run_flags(train)
+    train.add_argument(
+        "--holdout",
+        type=float,
+        metavar="FRACTION",
+        help="share of the pictures to test on, for data without a test split",
+    )
+    train.add_argument("--no-validate", action="store_true", help="do not score the model")
+    train.add_argument(
+        "--resume",
+        nargs="?",
+        const="auto",
+        metavar="CHECKPOINT",
+        help="continue from a checkpoint, by default the work folder's last",
+    )
+    train.add_argument("--overwrite", action="store_true", help="replace an earlier run")
+    train.set_defaults(run=_train)
+
+    test = commands.add_parser("test", help="score a checkpoint; writes metrics.json")
+    test.add_argument("config")
+    test.add_argument("checkpoint")
+    _add_run_flags(test)
+    test.set_defaults(run=_test)
+
+    demo = commands.add_parser("demo", help="train and test on a small drawn data set")
+    demo.add_argument("--work-dir", type=Path, default=Path("work_dirs/demo"))
+    demo.set_defaults(run=_demo)
+
+
+def _add_run_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--data", help="a data set to use in place of the config's")
+    parser.add_argument("--work-dir", help="default: work_dirs/ and the config's name")
+    parser.add_argument("--show-dir", help="save the scored pictures there, with boxes drawn")
+    parser.add_argument(
+        "--cfg-options",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="KEY=VALUE",
+        help="change the config, as in train_cfg.max_iters=100",
+    )
+    parser.add_argument("--amp", action="store_true", help="also use float16 on older GPUs")
+    parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")
+    # torch.distributed.launch passes it in either spelling, and also sets LOCAL_RANK.
+    parser.add_argument("--local-rank", "--local_rank", type=int, help=argparse.SUPPRESS)
+
+
+def _config(args: argparse.Namespace) -> "Config":
+    from mmengine.config import DictAction
+
+    from mmwsod.apis.runs import use_mixed_precision
+    from mmwsod.engine import load_config
+
+    if malformed := [option for option in args.cfg_options if "=" not in option]:
+        raise UserError(f"--cfg-options takes KEY=VALUE, not '{malformed[0]}'")
+    parsed = argparse.Namespace()
+    DictAction([], "options")(argparse.ArgumentParser(), parsed, args.cfg_options)
+
+    cfg = load_config(args.config, args.data, parsed.options)
+    cfg.launcher = args.launcher
+    cfg.work_dir = args.work_dir or cfg.get("work_dir", f"work_dirs/{Path(cfg.filename).stem}")
+    if args.show_dir:
+        cfg.default_hooks.draw = dict(type="DrawHook", out_dir=args.show_dir)
+    if args.amp:
+        use_mixed_precision(cfg)
+    return cfg
+
+
+def _train(args: argparse.Namespace) -> None:
+    from mmwsod.apis.runs import train
+
+    cfg = _config(args)
+    if args.holdout is not None:
+        cfg.holdout = args.holdout
+    if args.resume:
+        cfg.update(resume=True, load_from=None if args.resume == "auto" else args.resume)
+    train(cfg, validate=not args.no_validate, overwrite=args.overwrite)
+
+
+def _test(args: argparse.Namespace) -> None:
+    from mmwsod.apis.runs import test
+
+    test(_config(args), args.checkpoint)
+
+
+def _demo(args: argparse.Namespace) -> None:
+    from mmwsod.apis.demo import demo
+
+    print(demo(args.work_dir))

@@ -1,0 +1,74 @@
+"""Any supported layout as an MMEngine data set."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from mmengine.dataset import BaseDataset
+
+from mmwsod.datasets.transforms import Propose
+from mmwsod.errors import UserError, raise_problems
+from mmwsod.evaluation import Truth
+from mmwsod.records import Collection, Record, read_collection
+from mmwsod.registry import DATASETS
+
+
+@DATASETS.register_module()
+class WSODDataset(BaseDataset):
+    """Outside ``test_mode`` a sample has its tags and no boxes, so training cannot see any.
+
+    Args:
+        data_root: A folder in any supported layout, or its table or COCO file.
+        split: A split of the data, or a role. ``training``: all that is not held out.
+            ``held_out``: the test split, else ``val``, else the training pictures.
+            ``held_out+training``: both, for mAP and CorLoc in one pass.
+        classes, holdout: As for ``read_collection``.
+    """
+
+    def __init__(
+        self,
+        data_root: str,
+        split: str = "training",
+        classes: Sequence[str] | None = None,
+        holdout: float | None = None,
+        **kwargs: Any,
+    ) -> None:
+        self.split, self.classes, self.holdout = split, classes, holdout
+        super().__init__(data_root=data_root, data_prefix={}, **kwargs)
+
+    def load_data_list(self) -> list[dict]:
+        collection = read_collection(self.data_root, self.classes, self.holdout)
+        raise_problems(collection.problems)
+        self._metainfo["classes"] = tuple(collection.classes)
+        records = self._select(collection)
+        if not records:
+            raise UserError(f"{self.data_root}: no pictures in the split '{self.split}'")
+        training = {record.name for record in collection.training}
+        return [self._sample(r, collection.classes, r.name in training) for r in records]
+
+    def full_init(self) -> None:
+        if self._fully_initialized:
+            return
+        super().full_init()
+        paths = [Path(self.get_data_info(index)["img_path"]) for index in range(len(self))]
+        for transform in self.pipeline.transforms:
+            if isinstance(transform, Propose):
+                transform.source.prepare(paths)
+
+    def _select(self, collection: Collection) -> list[Record]:
+        if self.split == "training":
+            return collection.training
+        if self.split == "held_out":
+            return collection.held_out or collection.training
+        if self.split == "held_out+training":
+            return collection.held_out + collection.training
+        return collection.split(self.split)
+
+    def _sample(self, record: Record, classes: list[str], in_training: bool) -> dict:
+        if record.path is None:
+            raise UserError(f"{record.origin}: the picture '{record.name}' is missing")
+        sample: dict[str, Any] = dict(img_id=record.name, img_path=str(record.path))
+        sample["tags"] = sorted(classes.index(tag) for tag in record.tags)
+        if self.test_mode:
+            sample.update(truth=Truth.of(record, classes), in_training=in_training)
+        return sample

@@ -1,0 +1,115 @@
+"""Pipeline steps. Each one that moves the picture moves its proposals too."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from mmcv.transforms import BaseTransform
+from mmdet.structures import DetDataSample
+from mmengine.structures import InstanceData
+
+from mmwsod.ops import flip_boxes, scale_boxes, scaled_shape, turn_boxes
+from mmwsod.pictures import read_picture, resize_picture
+from mmwsod.registry import PROPOSALS, TRANSFORMS
+
+
+@TRANSFORMS.register_module()
+class LoadPicture(BaseTransform):
+    """Reads ``img_path`` into ``img``, in RGB."""
+
+    def transform(self, results: dict) -> dict:
+        results["img"] = read_picture(results["img_path"])
+        results["ori_shape"] = results["img"].shape[:2]
+        return results
+
+
+@TRANSFORMS.register_module()
+class Propose(BaseTransform):
+    """Adds ``proposals``. It comes before any step that moves the picture."""
+
+    def __init__(self, source: dict) -> None:
+        self.source = PROPOSALS.build(source)
+
+    def transform(self, results: dict) -> dict:
+        boxes = torch.from_numpy(self.source.propose(results["img"], Path(results["img_path"])))
+        height, width = results["img"].shape[:2]
+        # With no proposal at all, the whole picture is the one place where a tag can be.
+        results["proposals"] = boxes if len(boxes) else boxes.new_tensor([[0, 0, width, height]])
+        return results
+
+
+def _resize(results: dict, shape: tuple[int, int]) -> dict:
+    old_shape = results["img"].shape[:2]
+    if shape != old_shape:
+        results["img"] = resize_picture(results["img"], shape)
+        results["proposals"] = scale_boxes(results["proposals"], old_shape, shape)
+    return results
+
+
+@TRANSFORMS.register_module()
+class LimitSize(BaseTransform):
+    """Resizes only a picture whose longer side is outside the given range."""
+
+    def __init__(self, min_long_side: int, max_long_side: int) -> None:
+        self.min_long_side, self.max_long_side = min_long_side, max_long_side
+
+    def transform(self, results: dict) -> dict:
+        shape = results["img"].shape[:2]
+        long_side = min(max(*shape, self.min_long_side), self.max_long_side)
+        return _resize(results, scaled_shape(shape, long_side, long_side))
+
+
+@TRANSFORMS.register_module()
+class RandomScale(BaseTransform):
+    """Resizes so that the shorter side is one of ``short_sides``."""
+
+    def __init__(self, short_sides: Sequence[int], max_long_side: int) -> None:
+        self.short_sides, self.max_long_side = short_sides, max_long_side
+
+    def transform(self, results: dict) -> dict:
+        side = int(np.random.choice(self.short_sides))
+        return _resize(results, scaled_shape(results["img"].shape[:2], side, self.max_long_side))
+
+
+@TRANSFORMS.register_module()
+class RandomMirror(BaseTransform):
+    """Swaps left and right."""
+
+    def __init__(self, prob: float = 0.5) -> None:
+        self.prob = prob
+
+    def transform(self, results: dict) -> dict:
+        if np.random.rand() < self.prob:
+            results["proposals"] = flip_boxes(results["proposals"], results["img"].shape[:2])
+            results["img"] = results["img"][:, ::-1]
+        return results
+
+
+@TRANSFORMS.register_module()
+class RandomTurn(BaseTransform):
+    """Turns anticlockwise by one of ``turns`` × 90°."""
+
+    def __init__(self, turns: Sequence[int] = (0, 1, 2, 3)) -> None:
+        self.turns = turns
+
+    def transform(self, results: dict) -> dict:
+        turns = int(np.random.choice(self.turns))
+        results["proposals"] = turn_boxes(results["proposals"], results["img"].shape[:2], turns)
+        results["img"] = np.rot90(results["img"], turns)
+        return results
+
+
+@TRANSFORMS.register_module()
+class PackWSODInputs(BaseTransform):
+    """A sample with ``proposals.bboxes``, and the tags as ``gt_instances.labels``."""
+
+    META_KEYS = ("img_id", "img_path", "ori_shape", "truth", "in_training")
+
+    def transform(self, results: dict) -> dict:
+        meta = {key: results[key] for key in self.META_KEYS if key in results}
+        sample = DetDataSample(metainfo=dict(meta, img_shape=results["img"].shape[:2]))
+        sample.proposals = InstanceData(bboxes=results["proposals"])
+        sample.gt_instances = InstanceData(labels=torch.tensor(results.get("tags", [])).long())
+        inputs = torch.from_numpy(results["img"].transpose(2, 0, 1).copy())
+        return dict(inputs=inputs, data_samples=sample)

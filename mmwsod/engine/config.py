@@ -1,0 +1,62 @@
+"""Reading a config, and applying the command line to it."""
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from inspect import signature
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config
+from mmengine.config.utils import MODULE2PACKAGE
+from mmengine.runner import Runner
+
+from mmwsod.errors import UserError
+
+CONFIGS = Path(__file__).parents[1] / ".mim" / "configs"
+DEFAULT_CONFIG = CONFIGS / "wsod" / "default.py"
+_SCOPE = "mmwsod::"
+# What the runner reads from a config, beside its own arguments.
+_OPTIONAL_KEYS = ("compile", "find_unused_parameters", "model_wrapper_cfg", "sync_bn")
+
+# MMEngine resolves `package::` in `_base_` only for the packages in this table.
+MODULE2PACKAGE["mmwsod"] = "mmwsod"
+
+
+def load_config(
+    path: str | Path | None = None,
+    data: str | Path | None = None,
+    options: Mapping[str, Any] | None = None,
+) -> Config:
+    """A config file, by default the default recipe.
+
+    Args:
+        path: ``mmwsod::wsod/name.py`` is one of the package's own.
+        data: Another data set than the config's own, with the classes that it has.
+        options: Values to set, under dotted keys.
+    """
+    path = Path(str(path or DEFAULT_CONFIG).replace(_SCOPE, f"{CONFIGS}/"))
+    if not path.is_file() or path.suffix not in (".py", ".json", ".yaml", ".yml"):
+        raise UserError(f"{path}: no such config file")
+    cfg = Config.fromfile(str(path))
+    _drop_scope_marks(cfg._cfg_dict)
+    if data is not None:
+        cfg.update(data_root=str(Path(data).expanduser().absolute()), classes=None)
+
+    known = [*cfg, *signature(Runner).parameters, *_OPTIONAL_KEYS]
+    for key in (option.partition(".")[0] for option in options or ()):
+        if key not in known:
+            hint = "".join(f"; did you mean '{each}'?" for each in get_close_matches(key, known, 1))
+            raise UserError(f"{path.name} has no setting '{key}'{hint}")
+    cfg.merge_from_dict(dict(options or {}))
+    return cfg
+
+
+def _drop_scope_marks(node: object) -> None:
+    """Inheriting through ``mmwsod::`` marks each part with the scope that is the default anyway."""
+    if isinstance(node, dict):
+        if node.get("_scope_") == "mmwsod":
+            del node["_scope_"]
+        node = list(node.values())
+    if isinstance(node, list | tuple):
+        for child in node:
+            _drop_scope_marks(child)

@@ -1,0 +1,78 @@
+"""Work on the backbone's features before training starts."""
+
+import shutil
+from collections.abc import Iterable, Iterator
+
+import torch
+from mmengine import dist
+from mmengine.hooks import Hook
+from torch import Tensor
+
+from mmwsod.cache import ArrayCache, digest
+from mmwsod.engine.runner import WSODRunner
+from mmwsod.hardware import has_bfloat16
+from mmwsod.progress import with_progress
+from mmwsod.registry import HOOKS
+
+
+@HOOKS.register_module()
+class FeatureCacheHook(Hook):
+    """Keeps a frozen backbone's features on disk, so that it sees each picture once.
+
+    An entry is found by the backbone's weights and its exact input, so none is ever stale.
+    A backbone that trains is left alone.
+    """
+
+    priority = "HIGH"
+
+    def before_train(self, runner: WSODRunner) -> None:
+        if cache := self._attach(runner):
+            rank, world_size = dist.get_dist_info()
+            share = range(rank, len(runner.train_dataloader.dataset), world_size)
+            self._state_disk(runner, cache)
+            for _ in with_progress(_training_features(runner, share), "Features", len(share)):
+                pass
+            dist.barrier()
+
+    def before_test(self, runner: WSODRunner) -> None:
+        self._attach(runner)
+
+    def _attach(self, runner: WSODRunner) -> ArrayCache | None:
+        detector, device = runner.detector, runner.detector.data_preprocessor.device
+        backbone = detector.backbone
+        if not any(parameter.requires_grad for parameter in backbone.parameters()):
+            weights = digest(*(each.cpu().numpy() for each in backbone.state_dict().values()))
+            precision = device.type, detector.bfloat16 and has_bfloat16(device)
+            detector.feature_cache = ArrayCache("features", [repr(backbone), weights, precision])
+        return detector.feature_cache
+
+    def _state_disk(self, runner: WSODRunner, cache: ArrayCache) -> None:
+        each = next(_training_features(runner, [0])).nbytes
+        runner.logger.info(
+            f"Features take about {each * len(runner.collection.records) / 1e9:.1f} GB in "
+            f"{cache.folder}, where {shutil.disk_usage(cache.folder).free / 1e9:.0f} GB are free"
+        )
+
+
+@HOOKS.register_module()
+class FitNeckHook(Hook):
+    """Fits a neck such as ``PCANeck`` to some training pictures, unless a checkpoint did."""
+
+    def __init__(self, pictures: int = 128) -> None:
+        self.pictures = pictures
+
+    def before_train(self, runner: WSODRunner) -> None:
+        neck, count = runner.detector.neck, len(runner.train_dataloader.dataset)
+        if hasattr(neck, "fit") and not neck.fitted:
+            neck.fit(_training_features(runner, range(0, count, max(1, count // self.pictures))))
+            for buffer in neck.buffers():
+                dist.broadcast(buffer)
+
+
+@torch.no_grad()
+def _training_features(runner: WSODRunner, indices: Iterable[int]) -> Iterator[Tensor]:
+    loader, detector = runner.train_dataloader, runner.detector
+    for index in indices:
+        batch = detector.data_preprocessor(loader.collate_fn([loader.dataset[index]]))
+        height, width = batch["data_samples"][0].img_shape
+        yield detector.backbone_features(batch["inputs"][0, :, :height, :width])

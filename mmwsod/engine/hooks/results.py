@@ -1,0 +1,59 @@
+"""The files that validation and testing write."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from mmdet.structures import DetDataSample
+from mmengine import dist
+from mmengine.evaluator import Evaluator
+from mmengine.hooks import Hook
+
+from mmwsod.detections import Detections
+from mmwsod.engine.runner import WSODRunner
+from mmwsod.evaluation.metric import WSODMetric
+from mmwsod.files import write_json
+from mmwsod.registry import HOOKS
+from mmwsod.visualization import save_drawn
+
+
+@HOOKS.register_module()
+class MetricsFileHook(Hook):
+    """Writes ``metrics.json``."""
+
+    def after_val_epoch(self, runner: WSODRunner, metrics: dict) -> None:
+        notes = []
+        if (views := len(runner.detector.test_views())) > 1:
+            notes = [f"Validation looks at one view; `mmwsod test` averages over {views}."]
+            runner.logger.info(notes[0])
+        self._write(runner, runner.val_evaluator, notes)
+
+    def after_test_epoch(self, runner: WSODRunner, metrics: dict) -> None:
+        self._write(runner, runner.test_evaluator, [])
+
+    @dist.master_only
+    def _write(self, runner: WSODRunner, evaluator: Evaluator, notes: list[str]) -> None:
+        for metric in evaluator.metrics:
+            if isinstance(metric, WSODMetric) and metric.report:
+                metric.report.notes += notes
+                write_json(Path(runner.work_dir) / "metrics.json", metric.report.as_json())
+
+
+@HOOKS.register_module()
+class DrawHook(Hook):
+    """Saves each validated or tested picture in ``out_dir``, with its detections drawn."""
+
+    def __init__(self, out_dir: str, score_thr: float = 0.3) -> None:
+        self.out_dir, self.score_thr = Path(out_dir), score_thr
+
+    def after_test_iter(
+        self, runner: WSODRunner, outputs: Sequence[DetDataSample], **kwargs: object
+    ) -> None:
+        for sample in outputs:
+            found = Detections.from_instances(sample.pred_instances)
+            found, target = (
+                found.select(found.scores >= self.score_thr),
+                self.out_dir / sample.img_id,
+            )
+            save_drawn(Path(sample.img_path), found, runner.collection.classes, target)
+
+    after_val_iter = after_test_iter

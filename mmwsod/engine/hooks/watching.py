@@ -1,0 +1,57 @@
+"""Watching training for signs of trouble."""
+
+import math
+
+import torch
+from mmengine.hooks import Hook
+
+from mmwsod.engine.runner import WSODRunner
+from mmwsod.errors import UserError
+from mmwsod.registry import HOOKS
+
+
+@HOOKS.register_module()
+class FiniteLossHook(Hook):
+    """Stops the run before weights that a NaN has reached can be saved."""
+
+    def after_train_iter(
+        self, runner: WSODRunner, batch_idx: int, data_batch: dict, outputs: dict
+    ) -> None:
+        if not math.isfinite(outputs["loss"].item()):
+            terms = [name for name, value in outputs.items() if not value.isfinite()][1:]
+            pictures = [sample.img_id for sample in data_batch["data_samples"]]
+            raise UserError(
+                f"iteration {runner.iter + 1}: {', '.join(terms)} not finite on "
+                f"{', '.join(pictures)}; try a lower learning rate"
+            )
+
+
+@HOOKS.register_module()
+class SeedCountHook(Hook):
+    """Logs the seeds that a branch mines, on average, in a picture tagged with each class.
+
+    Far more than there are objects means that the assigner's threshold is too low.
+    """
+
+    def __init__(self, interval: int = 500) -> None:
+        self.interval = interval
+        self._seeds: list[torch.Tensor] = []
+        self._tags: list[torch.Tensor] = []
+
+    def after_train_iter(
+        self, runner: WSODRunner, batch_idx: int, data_batch: dict, outputs: dict
+    ) -> None:
+        mined = runner.detector.roi_head.last_labels
+        for sample, branches in zip(data_batch["data_samples"], mined, strict=True):
+            self._seeds += [labels.seeds.labels for labels in branches]
+            self._tags += [sample.gt_instances.labels] * len(branches)
+        due = self.every_n_train_iters(runner, self.interval) or self.is_last_train_iter(runner)
+        if due and self._tags:
+            classes = runner.collection.classes
+            seeds, tags = (
+                torch.cat(labels).bincount(minlength=len(classes)).tolist()
+                for labels in (self._seeds, self._tags)
+            )
+            means = [f"{c} {s / t:.1f}" for c, s, t in zip(classes, seeds, tags, strict=True) if t]
+            runner.logger.info(f"Seeds per tagged picture: {', '.join(means)}")
+            self._seeds, self._tags = [], []

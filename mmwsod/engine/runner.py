@@ -1,0 +1,127 @@
+"""MMEngine's Runner, with a config wired to its data, CPU processes, and safe checkpoints."""
+
+import logging
+import re
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine import dist
+from mmengine.config import Config
+from mmengine.logging import MMLogger
+from mmengine.model import MMDistributedDataParallel, is_model_wrapper
+from mmengine.optim import OptimWrapper
+from mmengine.runner import Runner
+from torch import nn
+
+from mmwsod.engine.checkpoint import ModelCard, load_weights, read_checkpoint
+from mmwsod.engine.data_checks import check_data
+from mmwsod.engine.distributed import start_distributed
+from mmwsod.engine.wiring import wire
+from mmwsod.errors import UserError
+from mmwsod.files import atomic_path
+from mmwsod.models.detectors import WSODDetector
+from mmwsod.records import Collection, class_key, read_collection
+from mmwsod.registry import RUNNERS
+
+MODEL_FILE = "model.pth"
+
+# Hundreds of lines of MMEngine's, which stay in the log file but off the screen.
+_CHATTER = re.compile(
+    r"\n-+\nSystem environment|Config:\n|Hooks will be|Distributed training is not used"
+    r'|paramwise_options|.* is skipped since its requires_grad|Exp name|"\w+" (is|will be) '
+)
+
+
+@RUNNERS.register_module()
+class WSODRunner(Runner):
+    collection: Collection
+
+    @classmethod
+    def from_cfg(cls, cfg: Config) -> "WSODRunner":
+        if not cfg.get("data_root"):
+            raise UserError("no data set: give --data, or set data_root in the config")
+        start_distributed(cfg.get("launcher", "none"), cfg.get("env_cfg", {}))
+        collection = read_collection(cfg.data_root, cfg.classes, cfg.holdout)
+        runner = super().from_cfg(wire(cfg, collection, dist.get_world_size()))
+        runner.collection = collection
+        return runner
+
+    @property
+    def detector(self) -> WSODDetector:
+        return self.model.module if is_model_wrapper(self.model) else self.model
+
+    def train(self) -> nn.Module:
+        held_out = self.collection.held_out if self._val_loop is not None else []
+        check_data(self.collection, self.collection.training + held_out, for_training=True)
+        return super().train()
+
+    def test(self) -> dict:
+        check_data(self.collection, self.collection.records, for_training=False)
+        self.load_or_resume()  # a checkpoint that does not fit is refused before the slow work
+        return super().test()
+
+    def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:
+        if torch.cuda.is_available():
+            return super().wrap_model(model_wrapper_cfg, model)
+        # MMEngine's wrapper names a CUDA device. It would also pick Apple's, which lacks float64.
+        if self.distributed:
+            return MMDistributedDataParallel(model, broadcast_buffers=False)
+        return model
+
+    def scale_lr(self, optim_wrapper: OptimWrapper, auto_scale_lr: dict | None = None) -> None:
+        """A step also covers the batches whose gradients are accumulated."""
+        if auto_scale_lr:
+            base = auto_scale_lr["base_batch_size"] / optim_wrapper._accumulative_counts
+            super().scale_lr(optim_wrapper, dict(auto_scale_lr, base_batch_size=base))
+
+    def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
+        logger = super().build_logger(*args, **kwargs)
+        for handler in logger.handlers:
+            if not isinstance(handler, logging.FileHandler):
+                handler.addFilter(lambda record: not _CHATTER.match(str(record.msg)))
+        return logger
+
+    def dump_config(self) -> None:
+        """The wired config is in the log. ``train`` saves the one that can be used again."""
+
+    def model_card(self) -> ModelCard:
+        cfg = self.cfg.to_dict()
+        # Detecting needs no assigner and no loss, so a user's own need not be installed for it.
+        head = {k: v for k, v in cfg["model"]["roi_head"].items() if not k.startswith("loss_")}
+        pipeline = cfg["test_dataloader"]["dataset"]["pipeline"]
+        for step in pipeline:
+            if step.get("source", {}).get("type") == "ProposalFile":  # has none for new pictures
+                step["source"] = dict(type="SelectiveSearch")
+        return ModelCard(
+            classes=self.collection.classes,
+            model=dict(cfg["model"], roi_head=head, train_cfg=None),
+            pipeline=pipeline,
+            holdout=cfg["holdout"],
+            data_digest=self.collection.digest,
+        )
+
+    @dist.master_only
+    def save_model(self) -> None:
+        weights = {name: each.cpu() for name, each in self.detector.state_dict().items()}
+        path = Path(self.work_dir) / MODEL_FILE
+        with atomic_path(path) as scratch:
+            torch.save(dict(meta=self.model_card().as_meta(), state_dict=weights), scratch)
+        self.logger.info(f"Saved the model to {path}")
+
+    @dist.master_only
+    def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
+        with atomic_path(Path(out_dir) / filename) as scratch:
+            super().save_checkpoint(out_dir, scratch.name, *args, **kwargs)
+
+    def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict:
+        checkpoint, card = read_checkpoint(filename)
+        if list(map(class_key, card.classes)) != list(map(class_key, self.collection.classes)):
+            raise UserError(f"{filename}: trained for other classes: {', '.join(card.classes)}")
+        if self._resume and "optimizer" not in checkpoint:
+            raise UserError(f"{filename}: holds no optimiser state; resume from an iter_*.pth")
+        self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
+        load_weights(self.detector, checkpoint, filename)
+        self._has_loaded = True
+        self.logger.info(f"Loaded {filename}")
+        return checkpoint

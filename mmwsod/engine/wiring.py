@@ -1,0 +1,58 @@
+"""A config states each thing once, at its top level. This hands it to the parts that need it.
+
+It runs after inheritance and the command line, so a child's pipeline reaches the loader.
+Whatever a config does state further down is left as it is.
+"""
+
+import copy
+import math
+
+from mmengine.config import Config
+
+from mmwsod.records import Collection
+
+_MIN_PASSES = 2
+
+
+def wire(cfg: Config, collection: Collection, world_size: int) -> Config:
+    cfg = copy.deepcopy(cfg)
+    cfg.model.roi_head.num_classes = len(collection.classes)
+    for phase in ("train", "val", "test"):
+        if loader := cfg.get(f"{phase}_dataloader"):
+            _wire_dataset(cfg, loader.dataset, collection.classes, phase == "train")
+    if cfg.get("train_dataloader"):
+        batch_size = cfg.train_dataloader.setdefault(
+            "batch_size", math.ceil(cfg.total_batch_size / world_size)
+        )
+        _wire_schedule(cfg, len(collection.training), batch_size * world_size)
+    return cfg
+
+
+def pipeline_with_proposals(pipeline: list[dict], source: dict) -> list[dict]:
+    return [{"source": source, **step} if step["type"] == "Propose" else step for step in pipeline]
+
+
+def _wire_dataset(cfg: Config, dataset: dict, classes: list[str], for_training: bool) -> None:
+    for key, value in dict(data_root=cfg.data_root, classes=classes, holdout=cfg.holdout).items():
+        dataset.setdefault(key, value)
+    pipeline = dataset.get("pipeline", cfg.train_pipeline if for_training else cfg.test_pipeline)
+    dataset["pipeline"] = pipeline_with_proposals(pipeline, cfg.proposals)
+
+
+def _wire_schedule(cfg: Config, pictures: int, pictures_per_iter: int) -> None:
+    base_batch_size = cfg.auto_scale_lr.base_batch_size
+    # More pictures need more steps, but far from in proportion.
+    to_see = cfg.schedule.iters * base_batch_size * math.sqrt(pictures / cfg.schedule.pictures)
+    to_see = max(to_see, _MIN_PASSES * pictures)
+    iters = cfg.train_cfg.setdefault("max_iters", max(1, round(to_see / pictures_per_iter)))
+    cfg.train_cfg.setdefault("val_interval", iters)
+
+    def in_iterations(point: float) -> int:
+        return max(1, round(point * iters)) if 0 < point < 1 else int(point)
+
+    schedulers = cfg.get("param_scheduler") or []
+    for scheduler in [schedulers] if isinstance(schedulers, dict) else schedulers:
+        if "milestones" in scheduler:
+            scheduler.milestones = [in_iterations(point) for point in scheduler.milestones]
+        if 0 < scheduler.get("end", 0) < 1:
+            scheduler.end = max(2, in_iterations(scheduler.end))  # a ramp needs two points

@@ -1,0 +1,21 @@
+"""The error that commands show as a message, without a traceback."""
+
+from collections.abc import Sequence
+
+
+class UserError(Exception):
+    """Something that the user can mend: the message names the file and the cause."""
+
+
+def raise_problems(problems: Sequence[str]) -> None:
+    """Report all the problems at once, if there are any."""
+    if len(problems) == 1:
+        raise UserError(problems[0])
+    if problems:
+        raise UserError("\n  ".join([f"{len(problems)} problems:", *problems]))
+
+
+def check_choice(name: str, value: str, choices: Sequence[str]) -> str:
+    if value not in choices:
+        raise UserError(f"{name} is '{value}', but must be one of: {', '.join(choices)}")
+    return value

@@ -1,0 +1,80 @@
+"""The metric that MMEngine's loops call."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from mmengine.evaluator import BaseMetric
+from mmengine.logging import print_log
+
+from mmwsod.detections import Detections
+from mmwsod.errors import check_choice
+from mmwsod.evaluation.coco import coco_precisions
+from mmwsod.evaluation.report import Report
+from mmwsod.evaluation.truth import Truth
+from mmwsod.evaluation.voc import AP_MODES, average_precisions, corlocs, tag_precisions
+from mmwsod.registry import METRICS
+
+
+@dataclass
+class _Picture:
+    found: Detections
+    tops: Detections
+    truth: Truth
+    in_training: bool
+
+
+@METRICS.register_module()
+class WSODMetric(BaseMetric):
+    """mAP on the held-out pictures and CorLoc on the training pictures, in percent.
+
+    Args:
+        ap_mode: ``11point``, as in VOC 2007, or ``area``.
+        coco: Also give COCO's AP.
+    """
+
+    default_prefix = ""
+
+    def __init__(self, ap_mode: str = "11point", coco: bool = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.ap_mode, self.coco = check_choice("ap_mode", ap_mode, AP_MODES), coco
+        self.report: Report | None = None  # the last one, on the first rank
+
+    def process(self, data_batch: Any, data_samples: Sequence[dict]) -> None:
+        for sample in data_samples:
+            found, tops = (
+                Detections.from_instances(sample[key])
+                for key in ("pred_instances", "top_instances")
+            )
+            self.results.append(_Picture(found, tops, sample["truth"], sample["in_training"]))
+
+    def compute_metrics(self, results: list[_Picture]) -> dict[str, float]:
+        classes = self.dataset_meta["classes"]
+        training = [each for each in results if each.in_training]
+        held_out = [each for each in results if not each.in_training]
+        scored = held_out or training
+        found, truths = [each.found for each in scored], [each.truth for each in scored]
+
+        report = self.report = Report(classes)
+        if any(len(truth.boxes) for truth in truths):
+            report.columns["mAP"] = average_precisions(found, truths, len(classes), self.ap_mode)
+            if self.coco:
+                report.columns.update(coco_precisions(found, truths, classes))
+        else:
+            scores = np.stack([each.tops.scores for each in scored])
+            report.columns["image_AP"] = tag_precisions(scores, truths, self.ap_mode)
+            report.notes.append(
+                "There is no mAP, because the data has no boxes to compare with. "
+                "image_AP says how well the top scores rank the pictures that have each tag."
+            )
+        if training:
+            tops, truths = [each.tops for each in training], [each.truth for each in training]
+            report.columns["CorLoc"] = corlocs(tops, truths, len(classes))
+        if not held_out:
+            report.notes.append(
+                "Nothing is held out, so these figures are on training pictures. For a fair "
+                "test, train with --holdout 0.2, which sets a fifth of them aside."
+            )
+        print_log(f"\n{report}", logger="current")
+        return report.means()

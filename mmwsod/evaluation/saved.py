@@ -1,0 +1,101 @@
+"""Scoring detections that were saved to disk."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from mmwsod.detections import Detections, read_coco_detections
+from mmwsod.errors import UserError, raise_problems
+from mmwsod.evaluation.coco import coco_precisions
+from mmwsod.evaluation.report import Report
+from mmwsod.evaluation.truth import Truth
+from mmwsod.evaluation.voc import average_precisions, corlocs
+from mmwsod.files import list_files, read_text
+from mmwsod.name_index import NameIndex
+from mmwsod.records import Collection, class_key
+
+
+def evaluate_saved(
+    collection: Collection, path: Path, split: str, ap_mode: str = "11point", coco: bool = False
+) -> Report:
+    """mAP and CorLoc, on one split, of a COCO file or a folder of VOC devkit files."""
+    raise_problems(collection.problems)
+    records, classes = collection.split(split), collection.classes
+    if not any(record.boxes for record in records):
+        raise UserError(f"{collection.root}: the split '{split}' has no boxes to score against")
+    if not path.exists():
+        raise UserError(f"{path}: no such file or folder")
+    if (path / "detections.json").is_file():
+        path = path / "detections.json"
+    saved, saved_classes = (
+        _read_devkit(path, classes) if path.is_dir() else read_coco_detections(path)
+    )
+
+    report = Report(classes)
+    by_record = _by_record(saved, collection, split, path)
+    others = len(saved) - sum(record.name in by_record for record in records)
+    if others == len(saved):
+        raise UserError(f"{path}: names no picture of the split '{split}'")
+    if others:
+        report.notes.append(f"{others} pictures of the detections are not in this split.")
+
+    labels = {class_key(name): label for label, name in enumerate(classes)}
+    relabel = np.array([labels.get(class_key(name), -1) for name in saved_classes], np.int64)
+    if unknown := [name for name in saved_classes if class_key(name) not in labels]:
+        if len(unknown) == len(saved_classes):
+            raise UserError(f"{path}: none of its classes is in the data: {', '.join(unknown)}")
+        report.notes.append(f"Not scored, as the data has no such class: {', '.join(unknown)}.")
+    found = [by_record.get(record.name, Detections.from_rows([])) for record in records]
+    found = [each._replace(labels=relabel[each.labels]) for each in found]
+    found = [each.select(each.labels >= 0) for each in found]
+
+    truths = [Truth.of(record, classes) for record in records]
+    report.columns["mAP"] = average_precisions(found, truths, len(classes), ap_mode)
+    report.columns["CorLoc"] = corlocs(found, truths, len(classes))
+    if coco:
+        report.columns.update(coco_precisions(found, truths, classes))
+    return report
+
+
+def _by_record(
+    saved: dict[str, Detections], collection: Collection, split: str, path: Path
+) -> dict[str, Detections]:
+    index, names = NameIndex(record.name for record in collection.records), {}
+    for name in saved:
+        if record := index.find(name, near=f"{split}/"):
+            if record in names:
+                raise UserError(f"{path}: '{names[record]}' and '{name}' both stand for '{record}'")
+            names[record] = name
+    return {record: saved[name] for record, name in names.items()}
+
+
+def _read_devkit(folder: Path, classes: Sequence[str]) -> tuple[dict[str, Detections], list[str]]:
+    """A file for each class, named ``..._<class>.txt``; a line is ``picture score x1 y1 x2 y2``."""
+    files = [folder / name for name in list_files(folder) if name.lower().endswith(".txt")]
+    if not files:
+        raise UserError(f"{folder}: holds neither detections.json nor VOC devkit text files")
+    names = [_class_of(file.stem, classes) for file in files]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise UserError(f"{folder}: holds several files for the class '{repeated[0]}'")
+
+    rows = defaultdict(list)
+    for label, file in enumerate(files):
+        for number, line in enumerate(read_text(file).splitlines(), start=1):
+            if not line.strip():
+                continue
+            picture, *values = line.strip().rsplit(maxsplit=5)
+            try:
+                score, x1, y1, x2, y2 = map(float, values)
+            except ValueError as error:
+                raise UserError(f"{file}:{number}: expected picture score x1 y1 x2 y2") from error
+            rows[picture].append((x1 - 1, y1 - 1, x2, y2, score, label))
+    return {picture: Detections.from_rows(each) for picture, each in rows.items()}, names
+
+
+def _class_of(stem: str, classes: Sequence[str]) -> str:
+    """The longest run of trailing words that names a class."""
+    known, words = {class_key(name): name for name in classes}, stem.split("_")
+    tails = (class_key("".join(words[start:])) for start in range(len(words)))
+    return next((known[tail] for tail in tails if tail in known), stem)

@@ -1,0 +1,65 @@
+"""Finding and reading users' files, and writing ours so that none is ever seen half written."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+
+from mmwsod.errors import UserError
+
+DRAWN_FOLDER = "drawn"
+RESULT_FILES = ("detections.json", "proposals.json", "metrics.json")
+
+
+def list_files(root: Path) -> list[str]:
+    """The paths below ``root``, sorted, without hidden files and pictures that we drew."""
+    found, visited = [], set()
+    for folder, children, names in os.walk(root, followlinks=True):
+        visited.add(os.path.realpath(folder))
+        skipped = ["__MACOSX", DRAWN_FOLDER] if set(RESULT_FILES) & set(names) else ["__MACOSX"]
+        children[:] = [
+            child
+            for child in sorted(children)
+            if not child.startswith(".")
+            and child not in skipped
+            and os.path.realpath(os.path.join(folder, child)) not in visited
+        ]
+        prefix = "".join(f"{part}/" for part in Path(folder).relative_to(root).parts)
+        found += [prefix + name for name in names if not name.startswith((".", "~$"))]
+    return sorted(found)
+
+
+def read_text(path: Path) -> str:
+    text = charset_normalizer.from_path(path).best()
+    if text is None:
+        raise UserError(f"{path}: not a text file")
+    return str(text)
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise UserError(f"{path}: not valid JSON: {error}") from error
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of ``path`` once the block has succeeded."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_json(path: Path, content: object, indent: int | None = 2) -> None:
+    with atomic_path(path) as scratch:
+        scratch.write_text(json.dumps(content, indent=indent, allow_nan=False) + "\n")

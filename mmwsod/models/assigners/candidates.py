@@ -1,0 +1,25 @@
+"""Steps that several assigners share. Candidates are (R, K) masks, a column for each tag."""
+
+import torch
+from mmengine.structures import InstanceData
+from torch import Tensor
+from torchvision.ops import batched_nms
+
+from mmwsod.models.assigners.base import seeds_at
+
+
+def top_share(scores: Tensor, share: float) -> Tensor:
+    """A mask of the best ``share`` of the rows in each column: rounded down, but at least one."""
+    best = scores.topk(max(1, int(share * len(scores))), dim=0, sorted=False).indices
+    return torch.zeros_like(scores, dtype=torch.bool).scatter_(0, best, True)
+
+
+def seeds_after_nms(
+    proposals: InstanceData, classes: Tensor, candidates: Tensor, iou_thr: float
+) -> InstanceData:
+    """The candidates that greedy NMS within each class leaves, best first."""
+    indices, columns = candidates.nonzero().unbind(1)
+    labels = classes[columns]
+    scores = proposals.scores[indices, labels]
+    kept = batched_nms(proposals.bboxes[indices], scores, columns, iou_thr)
+    return seeds_at(proposals, indices[kept], labels[kept])

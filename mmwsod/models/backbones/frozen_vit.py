@@ -1,0 +1,61 @@
+"""A vision transformer that never trains, so that its features can be cached."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from mmengine.model import BaseModule
+from torch import Tensor
+
+from mmwsod.errors import UserError
+from mmwsod.models.weights import pretrained_weights
+from mmwsod.registry import MODELS
+
+
+@MODELS.register_module()
+class FrozenViT(BaseModule):
+    """The tokens of some blocks of one of timm's vision transformers, as one feature map.
+
+    Args:
+        architecture: Its name in timm.
+        pretrained: A hub model or folder in timm's format, or None for random weights.
+        blocks: The blocks whose outputs are joined, counted from 1. Later ones are left out.
+        stride: Pixels per token. The picture is enlarged until a patch covers that many.
+    """
+
+    def __init__(
+        self, architecture: str, pretrained: str | None, blocks: Sequence[int], stride: int
+    ) -> None:
+        import timm  # takes seconds, which the other backbones should not pay
+
+        super().__init__()
+        if architecture not in timm.list_models():
+            raise UserError(f"timm has no architecture '{architecture}'")
+        self.pretrained, self.blocks, self.stride = pretrained, list(blocks), stride
+        self.vit = timm.create_model(
+            architecture, depth=max(blocks), num_classes=0, dynamic_img_size=True
+        )
+        self.out_channels = self.vit.embed_dim * len(blocks)
+        self.requires_grad_(False)
+
+    def init_weights(self) -> None:
+        if self.pretrained:
+            weights = pretrained_weights(self.pretrained)
+            self.vit.load_state_dict({name: weights[name] for name in self.vit.state_dict()})
+
+    def extra_repr(self) -> str:
+        return f"blocks={self.blocks}, stride={self.stride}"
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        """(N, C, H / stride, W / stride), rounded up; in float16, which halves the cache."""
+        height, width = pictures.shape[2:]
+        pictures = F.pad(pictures, (0, -width % self.stride, 0, -height % self.stride), "replicate")
+        patch = self.vit.patch_embed.patch_size[0]
+        size = [side // self.stride * patch for side in pictures.shape[2:]]
+        maps = self.vit.forward_intermediates(
+            F.interpolate(pictures, size, mode="bilinear"),
+            [block - 1 for block in self.blocks],
+            norm=True,
+            intermediates_only=True,
+        )
+        return torch.cat([each.half() for each in maps], dim=1)

@@ -1,0 +1,3 @@
+from mmwsod.models.detectors.detector import WSODDetector
+
+__all__ = ["WSODDetector"]

@@ -1,0 +1,24 @@
+"""WSDDN's image-level loss."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from mmwsod.registry import MODELS
+
+
+def mil_loss(scores: Tensor, classes: Tensor) -> Tensor:
+    """One picture's loss, from (R, C) proposal scores and the indices of its tags."""
+    present = scores.sum(dim=0).clamp(1e-6, 1 - 1e-6)  # Eq. 2
+    tagged = F.one_hot(classes, len(present)).any(dim=0)
+    return -torch.where(tagged, present, 1 - present).log().sum()  # Eq. 3
+
+
+@MODELS.register_module()
+class MILLoss(nn.Module):
+    def __init__(self, loss_weight: float = 1.0) -> None:
+        super().__init__()
+        self.loss_weight = loss_weight
+
+    def forward(self, scores: Tensor, classes: Tensor) -> Tensor:
+        return self.loss_weight * mil_loss(scores, classes)

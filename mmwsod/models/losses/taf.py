@@ -1,0 +1,53 @@
+"""The task-aligned focal loss: Section 3.4 of the FGSIM paper."""
+
+import math
+
+import torch
+from mmdet.structures.bbox import bbox_overlaps
+from mmengine.logging import MessageHub
+from torch import Tensor
+
+from mmwsod.models.losses.refinement import BranchSamples, RefinementLoss
+from mmwsod.registry import MODELS
+
+
+def modulating_factor(iteration: int, max_iters: int, delta: float) -> float:
+    """μ of Eq. 14: 0 at the start of training and 1 at its end."""
+    return math.log1p(iteration / delta) / math.log1p(max_iters / delta)
+
+
+@MODELS.register_module()
+class TAFLoss(RefinementLoss):
+    """Each task's loss on a positive counts more when the other task finds it hard.
+
+    Args:
+        delta: δ; the smaller, the sooner μ rises.
+        gamma: The exponent of the focal loss on negatives.
+        detach_weights: Stop gradients from flowing through the two difficulty weights.
+    """
+
+    def __init__(
+        self,
+        delta: float = 100,
+        gamma: float = 2.0,
+        detach_weights: bool = False,
+        bbox_weight: float = 1.0,
+    ) -> None:
+        super().__init__(bbox_weight)
+        self.delta, self.gamma, self.detach_weights = delta, gamma, detach_weights
+
+    @property
+    def mu(self) -> float:
+        """Follows the runner's iteration, so it survives a resume; 0 outside a runner."""
+        hub = MessageHub.get_current_instance()
+        return modulating_factor(hub.get_info("iter", 0), hub.get_info("max_iters", 1), self.delta)
+
+    def factors(self, samples: BranchSamples, log_likelihoods: Tensor) -> tuple[Tensor, Tensor]:
+        positives, likelihoods = samples.labels.positives, log_likelihoods.exp()
+        ious = bbox_overlaps(samples.boxes, samples.seed_boxes, is_aligned=True)
+        scores = likelihoods[positives]
+        if self.detach_weights:
+            ious, scores = ious.detach(), scores.detach()
+        focal = (1 - likelihoods) ** self.gamma
+        class_factors = focal.index_put((positives,), torch.exp(self.mu * (1 - ious)))  # Eq. 13
+        return class_factors, torch.exp(self.mu * (1 - scores))  # Eq. 15

@@ -1,0 +1,3 @@
+from mmwsod.models.necks.pca import PCANeck
+
+__all__ = ["PCANeck"]

@@ -1,0 +1,54 @@
+"""Fewer and less correlated channels, fitted to the training pictures without labels."""
+
+from collections.abc import Iterable
+
+import torch
+from mmengine.model import BaseModule
+from torch import Tensor
+
+from mmwsod.hardware import full_precision
+from mmwsod.registry import MODELS
+
+
+@MODELS.register_module()
+class PCANeck(BaseModule):
+    """Projects each cell on the first principal components, scaled to a mean variance of 1.
+
+    ``whitening`` runs from 0, which keeps the components' relative variances, to 1, which
+    makes them equal.
+    """
+
+    mean: Tensor
+    projection: Tensor
+    fitted: Tensor
+
+    def __init__(self, in_channels: int, out_channels: int, whitening: float = 0.5) -> None:
+        super().__init__()
+        self.out_channels, self.whitening = out_channels, whitening
+        self.register_buffer("mean", torch.zeros(in_channels))
+        self.register_buffer("projection", torch.eye(in_channels, out_channels))
+        self.register_buffer("fitted", torch.tensor(False))
+
+    def fit(self, maps: Iterable[Tensor]) -> None:
+        """Fit to the cells of some (C, H, W) feature maps."""
+        count, sums = 0, torch.zeros_like(self.mean, dtype=torch.float64)
+        products = sums.outer(sums)
+        for each in maps:
+            cells = each.flatten(1).float()
+            count += cells.shape[1]
+            sums += cells.sum(dim=1)
+            products += cells @ cells.T
+        mean = sums / count
+        variances, axes = torch.linalg.eigh(products / count - mean.outer(mean))
+        variances, axes = variances[-self.out_channels :], axes[:, -self.out_channels :]
+        gains = variances.clamp(min=1e-6) ** (-self.whitening / 2)
+        self.fitted.fill_(True)
+        self.mean.copy_(mean)
+        self.projection.copy_(axes * gains / (variances * gains**2).mean().clamp(min=1e-6).sqrt())
+
+    def forward(self, features: Tensor) -> Tensor:
+        """(C, H, W) to (out_channels, H, W)."""
+        cells = features.float().flatten(1).T
+        with full_precision(features.device):
+            reduced = torch.addmm(-self.mean @ self.projection, cells, self.projection)
+        return reduced.T.unflatten(1, features.shape[1:])

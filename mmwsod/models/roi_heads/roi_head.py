@@ -1,0 +1,185 @@
+"""The one RoI head: a MIL head, then branches that each learn from the stream before."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, NoReturn
+
+import torch
+from mmdet.models.roi_heads import BaseRoIHead
+from mmdet.utils import InstanceList, OptConfigType
+from mmengine.model import ModuleList
+from mmengine.structures import InstanceData
+from torch import Tensor
+
+from mmwsod.hardware import full_precision
+from mmwsod.models.assigners import PseudoLabels
+from mmwsod.models.roi_heads.branch import RefinementBranch
+from mmwsod.models.roi_heads.view import View
+from mmwsod.registry import MODELS, TASK_UTILS
+
+
+class RoIs(NamedTuple):
+    """The proposals of one picture in one view."""
+
+    view: View
+    pooled: Tensor  # (R, regions, C), from the extractor
+    features: Tensor  # (R, D) in float32, from the encoder
+
+
+@MODELS.register_module()
+class WSODRoIHead(BaseRoIHead):
+    """Every method is this head with other parts.
+
+    Args:
+        in_channels, stride: Of the feature map; the detector gives them.
+        roi_extractor: Pools the features of each box.
+        roi_encoder: Turns them into one vector.
+        mil_head: Scores proposals so that their sum predicts the picture's tags.
+        branch_weights: The loss weight of each refinement branch, and so their number.
+        turned_branches: The branches, counted from 0, that train on the turned picture.
+        bbox_coder: Without one, the branches do not regress boxes.
+        embedding: φ, for the assigners and the loss that compare proposals.
+        loss_mil, loss_refine, loss_contrastive: Only training needs them; the last is optional.
+        train_cfg: Holds the ``assigner``.
+    """
+
+    def __init__(
+        self,
+        num_classes: int,
+        in_channels: int,
+        stride: int,
+        roi_extractor: dict,
+        roi_encoder: dict,
+        mil_head: dict,
+        branch_weights: Sequence[float] = (3, 1, 1),
+        turned_branches: Sequence[int] = (),
+        bbox_coder: OptConfigType = None,
+        embedding: OptConfigType = None,
+        loss_mil: OptConfigType = None,
+        loss_refine: OptConfigType = None,
+        loss_contrastive: OptConfigType = None,
+        train_cfg: OptConfigType = None,
+    ) -> None:
+        roi_extractor = dict(roi_extractor, in_channels=in_channels, stride=stride)
+        super().__init__(roi_extractor, roi_encoder, train_cfg=train_cfg)
+        self.num_classes = num_classes
+        self.branch_weights, self.turned_branches = branch_weights, turned_branches
+
+        width, pooled_channels = self.roi_encoder.out_channels, self.roi_extractor.out_shape[1]
+        sizes = dict(num_classes=num_classes, in_channels=width, pooled_channels=pooled_channels)
+        self.mil_head = MODELS.build(mil_head, default_args=sizes)
+        coder = bbox_coder and TASK_UTILS.build(bbox_coder)
+        self.branches = ModuleList(
+            RefinementBranch(width, num_classes, coder) for _ in branch_weights
+        )
+        self.embedding = embedding and MODELS.build(dict(embedding, in_channels=width))
+        self.loss_mil = loss_mil and MODELS.build(loss_mil)
+        self.loss_refine = loss_refine and MODELS.build(loss_refine)
+        self.loss_contrastive = loss_contrastive and MODELS.build(loss_contrastive)
+        self.last_labels: list[list[PseudoLabels]] = []  # by picture and branch, for hooks
+
+    def init_bbox_head(self, roi_extractor: dict, roi_encoder: dict) -> None:
+        self.roi_extractor = MODELS.build(roi_extractor)
+        self.roi_encoder = MODELS.build(dict(roi_encoder, in_shape=self.roi_extractor.out_shape))
+
+    def init_mask_head(self) -> NoReturn:
+        raise NotImplementedError("tags give nothing to learn masks from")
+
+    def init_assigner_sampler(self) -> None:
+        self.assigner = self.train_cfg and TASK_UTILS.build(self.train_cfg["assigner"])
+
+    def loss(
+        self,
+        views: Sequence[View],
+        proposals: Sequence[Tensor],
+        tags: InstanceList,
+        turned_views: Sequence[View] = (),
+    ) -> dict[str, Tensor]:
+        """The terms of Eq. 16, each a mean over the pictures."""
+        rois = self._describe([*views, *turned_views], [*proposals, *proposals])
+        totals: dict[str, Tensor] = {}
+        positive_features, positive_labels = [], []
+        self.last_labels = []
+        for upright, turned, boxes, picture_tags in zip(
+            rois[: len(views)], rois[-len(views) :], proposals, tags, strict=True
+        ):
+            seen = [
+                turned if branch in self.turned_branches else upright
+                for branch in range(len(self.branches))
+            ]
+            losses, labels = self._picture_losses(upright, seen, boxes, picture_tags)
+            for name, value in losses.items():
+                totals[name] = totals.get(name, 0) + value / len(views)
+            self.last_labels.append(labels)
+            if self.loss_contrastive:
+                for branch_rois, each in zip(seen, labels, strict=True):
+                    positive_features.append(branch_rois.features[each.positives])
+                    positive_labels.append(each.labels[each.positives])
+
+        if self.loss_contrastive:
+            embeddings = self.embedding(torch.cat(positive_features))
+            with full_precision(embeddings.device):
+                loss = self.loss_contrastive(embeddings, torch.cat(positive_labels))
+            totals["loss_contrastive"] = loss
+        return totals
+
+    def predict(self, view: View, proposals: Tensor) -> tuple[Tensor, Tensor]:
+        """(R, C) scores and (R, C, 4) boxes, as means over the branches and before any NMS."""
+        ((_, pooled, features),) = self._describe([view], [proposals])
+        with full_precision(features.device):
+            if not self.branches:
+                unmoved = proposals[:, None].expand(-1, self.num_classes, -1)
+                return self.mil_head(features, pooled), unmoved
+            scores = [branch(features).softmax(dim=1)[:, :-1] for branch in self.branches]
+            boxes = [branch.regress(features, proposals, view.shape) for branch in self.branches]
+        return torch.stack(scores).mean(dim=0), torch.stack(boxes).mean(dim=0)
+
+    def _describe(self, views: Sequence[View], proposals: Sequence[Tensor]) -> list[RoIs]:
+        pooled = [
+            self.roi_extractor(view.features, view.place(boxes))
+            for view, boxes in zip(views, proposals, strict=False)
+        ]
+        # One product for the whole batch, so that fc6's huge gradient is written only once.
+        joined = torch.cat(pooled) if len(pooled) > 1 else pooled[0]
+        counts = [len(each) for each in pooled]
+        features = self.roi_encoder(joined).float().split(counts)
+        return [RoIs(*parts) for parts in zip(views, joined.split(counts), features, strict=True)]
+
+    def _picture_losses(
+        self, upright: RoIs, seen: Sequence[RoIs], boxes: Tensor, tags: InstanceData
+    ) -> tuple[dict[str, Tensor], list[PseudoLabels]]:
+        """``seen`` has, for each branch, the view that it trains on."""
+        proposals = InstanceData(bboxes=boxes)
+        if self.embedding:
+            with torch.no_grad():
+                proposals.embeddings = self.embedding(upright.features)
+
+        with full_precision(boxes.device):
+            mil_scores = self.mil_head(upright.features, upright.pooled)
+            losses = {"loss_mil": self.loss_mil(mil_scores, tags.labels)}
+            logits = [
+                branch(rois.features) for branch, rois in zip(self.branches, seen, strict=True)
+            ]
+            labels = self._mine(proposals, mil_scores, logits, tags)
+            for index, (branch, rois) in enumerate(zip(self.branches, seen, strict=True)):
+                samples = branch.samples(
+                    rois.features, logits[index], boxes, labels[index], rois.view
+                )
+                loss_cls, loss_bbox = self.loss_refine(samples)
+                losses[f"loss_cls{index + 1}"] = self.branch_weights[index] * loss_cls
+                if branch.coder:
+                    losses[f"loss_bbox{index + 1}"] = self.branch_weights[index] * loss_bbox
+        return losses, labels
+
+    @torch.no_grad()
+    def _mine(
+        self, proposals: InstanceData, mil_scores: Tensor, logits: list[Tensor], tags: InstanceData
+    ) -> list[PseudoLabels]:
+        """Label the first branch from the MIL head, and each later one from the one before."""
+        streams = [mil_scores, *(each.softmax(dim=1)[:, :-1] for each in logits[:-1])]
+        proposals.stream_scores = torch.stack(streams, dim=1)
+        labels = []
+        for branch in range(len(logits)):
+            proposals.scores = streams[branch]
+            proposals.set_metainfo(dict(branch=branch))
+            labels.append(self.assigner.assign(proposals, tags))
+        return labels

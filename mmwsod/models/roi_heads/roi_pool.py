@@ -1,0 +1,41 @@
+"""RoI features by max pooling, as in Fast R-CNN."""
+
+import mmcv.ops
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from mmwsod.mmcv_stand_in import has_compiled_ops
+from mmwsod.ops import roi_pool
+from mmwsod.registry import MODELS
+
+
+@MODELS.register_module()
+class RoIPoolExtractor(nn.Module):
+    """Max-pools each box to a grid, with mmcv's op or ours: the two are defined alike.
+
+    Args:
+        use_mmcv: Use mmcv's op on CUDA, where mmcv was compiled for it.
+    """
+
+    def __init__(
+        self, in_channels: int, stride: int, output_size: int = 7, use_mmcv: bool = True
+    ) -> None:
+        super().__init__()
+        self.stride, self.output_size = stride, output_size
+        self.out_shape = (output_size**2, in_channels)
+        self.use_mmcv = use_mmcv and _mmcv_has_cuda_ops()
+
+    def forward(self, features: Tensor, boxes: Tensor) -> Tensor:
+        """(C, H, W) and (R, 4) to (R, bins, C)."""
+        if self.use_mmcv and features.is_cuda:
+            # The op takes no bfloat16, and casts the boxes to the features' type.
+            batch, rois = features[None].float().contiguous(), F.pad(boxes, (1, 0))
+            pooled = mmcv.ops.roi_pool(batch, rois, self.output_size, 1 / self.stride)
+        else:
+            pooled = roi_pool(features, boxes, self.output_size, 1 / self.stride)
+        return pooled.permute(0, 2, 3, 1).flatten(1, 2)
+
+
+def _mmcv_has_cuda_ops() -> bool:
+    # A build for the CPU alone gives "not available" as its CUDA version.
+    return has_compiled_ops() and mmcv.ops.get_compiling_cuda_version()[0].isdigit()

@@ -1,0 +1,20 @@
+"""A picture as the RoI head sees it."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from mmwsod.ops import turn_boxes
+
+
+@dataclass
+class View:
+    """The features of a picture of ``shape`` (height, width), after ``turns`` quarter turns."""
+
+    features: Tensor  # (C, H, W)
+    shape: tuple[int, int]
+    turns: int = 0
+
+    def place(self, boxes: Tensor) -> Tensor:
+        """Move boxes from the picture into this view."""
+        return turn_boxes(boxes, self.shape, self.turns)

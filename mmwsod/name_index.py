@@ -1,0 +1,59 @@
+"""Which file a name in a table or an annotation stands for."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+
+from mmwsod.errors import UserError
+from mmwsod.pictures import is_picture
+
+
+class NameIndex:
+    """Finds paths by a name that may differ in letter case, suffix, slashes or leading folders."""
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        self._by_stem: dict[str, list[str]] = defaultdict(list)
+        for path in paths:
+            self._by_stem[_key(_split(path)[1])].append(path)
+
+    def matches(self, name: str) -> list[str]:
+        """The paths with that stem, whose folders agree with the name's as far as both go."""
+        folders, stem = _split(name)
+        return [
+            path
+            for path in self._by_stem.get(_key(stem), ())
+            if all(a == b for a, b in zip(folders[::-1], _split(path)[0][::-1], strict=False))
+        ]
+
+    def find(self, name: str, near: str = "") -> str | None:
+        """The best match. Of several, that is the name itself, or else the closest to ``near``."""
+        matches = self.matches(name)
+        if len(matches) < 2:
+            return matches[0] if matches else None
+
+        def fit(path: str) -> tuple[object, ...]:
+            shared_folders = len(set(_split(path)[0]) & set(_split(near)[0]))
+            return (
+                shared_folders,
+                path == name,
+                len(_split(path)[0]) == len(_split(name)[0]),
+                _split(path)[1] == _split(name)[1],
+                path.casefold().endswith(name.casefold()[-4:]),
+            )
+
+        *_, second, best = sorted(matches, key=fit)
+        if fit(best) == fit(second):
+            raise UserError(f"'{name}' could be '{second}' or '{best}'; give its whole path")
+        return best
+
+
+def _split(path: str) -> tuple[list[str], str]:
+    path = unicodedata.normalize("NFC", path.strip()).casefold().replace("\\", "/")
+    *folders, file = path.split("/")
+    stem = file.rpartition(".")[0] if is_picture(file) else file
+    return [folder for folder in folders if folder not in ("", ".", "..")], stem
+
+
+def _key(stem: str) -> str:
+    """Spreadsheets and proposal files turn 00012 into the number 12."""
+    return stem.lstrip("0") or "0" if stem.isdigit() else stem

@@ -1,0 +1,34 @@
+"""Moving boxes with their picture. Boxes are (..., 4), x1 y1 x2 y2; shapes are (height, width)."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+_MIN_SIDE = 16  # even a thin strip must leave a row of features
+
+
+def scaled_shape(shape: Sequence[int], short_side: float, max_long_side: float) -> tuple[int, int]:
+    """``shape`` with its shorter side at ``short_side``, unless the longer would pass its limit."""
+    factor = min(short_side / min(shape), max_long_side / max(shape))
+    return max(_MIN_SIDE, round(shape[0] * factor)), max(_MIN_SIDE, round(shape[1] * factor))
+
+
+def scale_boxes(boxes: Tensor, shape: Sequence[int], new_shape: Sequence[int]) -> Tensor:
+    return boxes * boxes.new_tensor([new_shape[1] / shape[1], new_shape[0] / shape[0]] * 2)
+
+
+def flip_boxes(boxes: Tensor, shape: Sequence[int]) -> Tensor:
+    """Mirror left and right."""
+    x1, y1, x2, y2 = boxes.unbind(-1)
+    return torch.stack([shape[1] - x2, y1, shape[1] - x1, y2], dim=-1)
+
+
+def turn_boxes(boxes: Tensor, shape: Sequence[int], turns: int) -> Tensor:
+    """Turn by ``turns`` × 90° anticlockwise, as ``rot90`` turns a picture of ``shape``."""
+    height, width = shape
+    for _ in range(turns % 4):
+        x1, y1, x2, y2 = boxes.unbind(-1)
+        boxes = torch.stack([y1, width - x2, y2, width - x1], dim=-1)
+        height, width = width, height
+    return boxes

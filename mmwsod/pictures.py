@@ -1,0 +1,69 @@
+"""Pictures of any common kind, as upright 8-bit RGB."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image
+
+from mmwsod.errors import UserError
+from mmwsod.files import list_files
+
+SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
+
+
+def is_picture(name: str) -> bool:
+    return name.lower().endswith(SUFFIXES)
+
+
+def read_picture(path: str | Path) -> np.ndarray:
+    """(H, W, 3), turned as its EXIF tag says. Alpha is dropped, and deeper values are stretched."""
+    encoded = np.fromfile(path, np.uint8)
+    picture = (
+        cv2.imdecode(encoded, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH) if encoded.size else None
+    )
+    if picture is None:
+        raise UserError(f"{path}: broken, or not a picture of a kind that can be read")
+    return cv2.cvtColor(
+        picture if picture.dtype == np.uint8 else _stretch(picture), cv2.COLOR_BGR2RGB
+    )
+
+
+def picture_shape(path: Path) -> tuple[int, int]:
+    """The height and width that ``read_picture`` gives, from the header where that settles it."""
+    with suppress(OSError, Image.DecompressionBombError), Image.open(path) as header:
+        if header.getexif().get(ExifTags.Base.Orientation, 1) == 1:
+            return header.height, header.width
+    height, width, _ = read_picture(path).shape
+    return height, width
+
+
+def _stretch(picture: np.ndarray) -> np.ndarray:
+    """Sensors fill only a part of 16 bits, so the top 8 would be nearly black."""
+    low, high = np.percentile(picture, [0.1, 99.9])
+    scaled = (picture - np.float32(low)) * np.float32(255 / max(high - low, 1e-6))
+    return scaled.clip(0, 255).round().astype(np.uint8)
+
+
+def resize_picture(picture: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    # Bilinear sampling skips pixels when it shrinks by more than half.
+    method = cv2.INTER_AREA if 2 * shape[0] < picture.shape[0] else cv2.INTER_LINEAR
+    return cv2.resize(picture, (shape[1], shape[0]), interpolation=method)
+
+
+def find_pictures(inputs: Sequence[Path]) -> dict[str, Path]:
+    """Pictures and the pictures in folders, by their path from the folder that holds them all."""
+    paths, folders = [], []
+    for each in (Path(os.path.abspath(given)) for given in inputs):
+        if not each.exists():
+            raise UserError(f"{each}: no such picture or folder")
+        found = [each / n for n in list_files(each) if is_picture(n)] if each.is_dir() else [each]
+        if not found:
+            raise UserError(f"{each}: holds no pictures ({', '.join(SUFFIXES)})")
+        paths += found
+        folders.append(each if each.is_dir() else each.parent)
+    root = os.path.commonpath(folders)
+    return {path.relative_to(root).as_posix(): path for path in paths}

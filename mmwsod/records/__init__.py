@@ -1,0 +1,8 @@
+"""Data sets in any layout as one kind of record. Nothing here imports PyTorch."""
+
+from mmwsod.records.class_names import class_key
+from mmwsod.records.collection import Collection
+from mmwsod.records.reading import read_collection
+from mmwsod.records.record import LabelledBox, Record
+
+__all__ = ["Collection", "LabelledBox", "Record", "class_key", "read_collection"]

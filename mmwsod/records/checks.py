@@ -1,0 +1,87 @@
+"""What can be known to go wrong before training starts."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from itertools import combinations
+
+from mmwsod.errors import UserError
+from mmwsod.pictures import read_picture
+from mmwsod.progress import map_on_all_cores
+from mmwsod.records.class_names import class_key
+from mmwsod.records.collection import Collection
+from mmwsod.records.record import Record
+
+
+def open_pictures(records: Sequence[Record]) -> tuple[dict[str, tuple[int, int]], list[str]]:
+    """Each picture's (height, width) by name, and a problem for each missing or broken one."""
+    if len(records) > 1 and not any(record.path for record in records):
+        return {}, [f"none of the {len(records)} pictures is there, such as '{records[0].name}'"]
+
+    def shape_or_problem(record: Record) -> tuple[int, int] | str:
+        if record.path is None:
+            return f"{record.origin}: the picture '{record.name}' is missing"
+        try:
+            height, width, _ = read_picture(record.path).shape
+        except (UserError, OSError) as error:
+            return f"{record.origin}: {error}" if record.origin != record.name else str(error)
+        return height, width
+
+    results = map_on_all_cores(shape_or_problem, records, "Checking pictures")
+    pairs = zip(records, results, strict=True)
+    shapes = {record.name: shape for record, shape in pairs if isinstance(shape, tuple)}
+    return shapes, [problem for problem in results if isinstance(problem, str)]
+
+
+def learning_problems(collection: Collection) -> list[str]:
+    """Tags teach by their differences between pictures."""
+    tag_sets = {tuple(record.tags) for record in collection.training}
+    if not tag_sets:
+        return [f"{collection.root}: no pictures to train on"]
+    if len(tag_sets) > 1:
+        return []
+    (tags,) = tag_sets
+    if not tags:
+        return [f"{collection.root}: no training picture has a label, so nothing can be learnt"]
+    return [
+        f"{collection.root}: every training picture has the same label ({', '.join(tags)}), and "
+        "nothing can be learnt from that; add background pictures that show none of the classes "
+        "(a row with no label, or a folder named 'background'), or pictures of other classes"
+    ]
+
+
+def always_together(collection: Collection) -> list[list[str]]:
+    """Groups of classes with the very same training pictures, which tags cannot tell apart."""
+    groups = defaultdict(list)
+    for name, pictures in _pictures_by_class(collection).items():
+        if pictures:
+            groups[pictures].append(name)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def learning_notes(collection: Collection) -> list[str]:
+    notes = [
+        f"{' and '.join(group)} always occur together, so their boxes may be mixed up; "
+        "add pictures with only one of them"
+        for group in always_together(collection)
+    ]
+    count = len(collection.training)
+    for name, pictures in _pictures_by_class(collection).items():
+        if count and not pictures:
+            notes.append(f"no training picture has '{name}', so it cannot be learnt")
+        elif count and len(pictures) == count:
+            notes.append(f"every training picture has '{name}'; add some without it")
+    notes += [
+        f"'{a}' and '{b}' count as two classes; if one is a typing error, correct it"
+        for a, b in combinations(collection.classes, 2)
+        if SequenceMatcher(None, class_key(a), class_key(b)).ratio() >= 0.88
+    ]
+    return notes
+
+
+def _pictures_by_class(collection: Collection) -> dict[str, frozenset[str]]:
+    training = collection.training
+    return {
+        name: frozenset(record.name for record in training if name in record.tags)
+        for name in collection.classes
+    }

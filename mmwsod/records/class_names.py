@@ -1,0 +1,52 @@
+"""One class under its many spellings."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+
+from mmwsod.records.record import Record
+
+_NOTHING = {"", "background", "backgrounds", "negative", "negatives", "none", "nothing", "n/a"}
+
+
+@cache
+def class_key(name: str) -> str:
+    """The same for ``Storage Tank``, ``storage_tank`` and ``storage-tank``."""
+    return re.sub(r"[\s_\-\u200b\ufeff]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def means_nothing(name: str) -> bool:
+    """Whether a tag or a folder's name says that there is no object."""
+    return class_key(name) in _NOTHING
+
+
+def classes_in(records: Sequence[Record]) -> list[str]:
+    """The classes that occur, each in its commonest spelling."""
+    counts = Counter(name for record in records for name in _names(record))
+    rarest_first = sorted(counts, key=lambda name: (counts[name], name))
+    return list({class_key(name): name for name in rarest_first}.values())
+
+
+def respell(records: Sequence[Record], classes: Sequence[str]) -> list[str]:
+    """Write every name as ``classes`` does. Returns a problem for each unknown one."""
+    spellings = {class_key(name): name for name in classes}
+    problems = []
+    for record in records:
+        renamed = {name: spellings.get(class_key(name)) for name in _names(record)}
+        problems += [
+            f"{record.origin}: unknown class '{name}' (known: {', '.join(classes)})"
+            for name, known in renamed.items()
+            if known is None
+        ]
+        record.tags = sorted({known for tag in record.tags if (known := renamed[tag])})
+        if record.boxes and any(name != known for name, known in renamed.items()):
+            record.boxes = [
+                box._replace(name=known) for box in record.boxes if (known := renamed[box.name])
+            ]
+    return problems
+
+
+def _names(record: Record) -> list[str]:
+    return list(dict.fromkeys([*record.tags, *(box.name for box in record.boxes or ())]))

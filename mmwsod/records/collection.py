@@ -1,0 +1,65 @@
+"""A data set after reading."""
+
+import hashlib
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from mmwsod.errors import UserError
+from mmwsod.records.record import Record
+
+
+@dataclass
+class Collection:
+    """``problems`` must be mended before it is used; ``notes`` say what was left out."""
+
+    root: Path
+    layout: str
+    classes: list[str]
+    records: list[Record]
+    problems: list[str]
+    notes: list[str]
+
+    @cached_property
+    def split_sizes(self) -> dict[str, int]:
+        return dict(sorted(Counter(s for record in self.records for s in record.splits).items()))
+
+    @property
+    def digest(self) -> str:
+        """The same for the same picture names, wherever the folder lies."""
+        return hashlib.sha256(ascii([record.name for record in self.records]).encode()).hexdigest()
+
+    @property
+    def held_out_split(self) -> str | None:
+        return next((split for split in ("test", "val") if split in self.split_sizes), None)
+
+    @property
+    def has_boxes(self) -> bool:
+        return any(record.boxes for record in self.records)
+
+    @property
+    def held_out(self) -> list[Record]:
+        return [record for record in self.records if self.held_out_split in record.splits]
+
+    @property
+    def training(self) -> list[Record]:
+        """As in the papers, ``val`` trains too where there is a ``test`` split."""
+        held_out = self.held_out_split
+        return [
+            record
+            for record in self.records
+            if held_out not in record.splits
+            and (not record.splits or record.splits & {"train", "val", "trainval"})
+        ]
+
+    def split(self, name: str) -> list[Record]:
+        """The records of a split; ``all`` is every one, and ``trainval`` needs no list."""
+        if name == "all":
+            return self.records
+        names = {name, "train", "val"} if name == "trainval" else {name}
+        records = [record for record in self.records if record.splits & names]
+        if not records:
+            known = ", ".join([*self.split_sizes, "all"])
+            raise UserError(f"{self.root}: no pictures in a split '{name}'; there are: {known}")
+        return records

@@ -1,0 +1,117 @@
+"""A data folder while it is being read: its files, and what has been found wrong so far."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from mmwsod.errors import UserError
+from mmwsod.files import list_files, read_text
+from mmwsod.name_index import NameIndex
+from mmwsod.pictures import is_picture
+from mmwsod.records.record import LabelledBox, Record
+from mmwsod.records.splits import split_of_folder
+
+# PASCAL VOC keeps masks there, under the names of their pictures.
+_MASK_FOLDERS = ("SegmentationClass/", "SegmentationObject/")
+
+
+class Folder:
+    """Given a file in place of a folder, it is that file with the pictures around it."""
+
+    def __init__(self, data: Path) -> None:
+        if not data.exists():
+            raise UserError(
+                f"{data}: no such folder; put the data set at {data.absolute()}, "
+                "or point --data at it"
+            )
+        self.chosen: str | None = None
+        self.root = data
+        if data.is_file():
+            # COCO keeps its files in a folder beside the pictures' folders.
+            in_annotations = data.parent.name.lower() == "annotations"
+            self.root = data.parent.parent if in_annotations else data.parent
+            self.chosen = data.relative_to(self.root).as_posix()
+        files = list_files(self.root)
+        self.files = [self.chosen] if self.chosen else files
+        self.pictures = [
+            file
+            for file in files
+            if is_picture(file) and not any(folder in file for folder in _MASK_FOLDERS)
+        ]
+        self.index = NameIndex(self.pictures)
+        self.classes: list[str] | None = None  # where the layout lists them
+        self.problems: list[str] = []
+        self.notes: list[str] = []
+
+    def ending_in(self, *suffixes: str) -> list[str]:
+        return [file for file in self.files if file.lower().endswith(suffixes)]
+
+    def lines(self, file: str) -> list[tuple[str, str]]:
+        """Each line that is not blank, with its place as ``file:line``."""
+        lines = enumerate(read_text(self.root / file).splitlines(), start=1)
+        return [(f"{file}:{number}", line.strip()) for number, line in lines if line.strip()]
+
+    @contextmanager
+    def reporting(self, origin: str, expected: str = "") -> Iterator[None]:
+        """Turn a failure to read one entry into a problem, so that all are reported at once."""
+        try:
+            yield
+        except UserError as error:
+            self.problems.append(f"{origin}: {error}")
+        except (ValueError, LookupError, TypeError, SyntaxError) as error:
+            self.problems.append(f"{origin}: expected {expected} ({type(error).__name__}: {error})")
+
+    def boxes_by_line(
+        self, file: str, parse: Callable[[str], LabelledBox], expected: str
+    ) -> list[LabelledBox]:
+        boxes = []
+        for origin, line in self.lines(file):
+            with self.reporting(origin, expected):
+                boxes.append(parse(line))
+        return boxes
+
+    def record(
+        self,
+        picture: str,
+        origin: str,
+        tags: Sequence[str] = (),
+        boxes: list[LabelledBox] | None = None,
+        split: str | None = None,
+        near: str = "",
+    ) -> Record:
+        """A record for the picture of that name. Boxes that are not difficult add tags."""
+        found = self.index.find(picture, near)
+        split = split or split_of_folder(found or origin)
+        return Record(
+            name=found or picture,
+            path=self.root / found if found else None,
+            origin=origin,
+            tags=[*tags, *(box.name for box in boxes or () if not box.difficult)],
+            boxes=boxes,
+            splits={split} if split else set(),
+        )
+
+    def report_duplicates(self, records: Sequence[Record]) -> None:
+        firsts: dict[str, Record] = {}
+        for record in records:
+            first = firsts.setdefault(record.name, record)
+            if first is not record:
+                self.problems.append(
+                    f"{record.origin}: '{record.name}' is a duplicate of {first.origin}"
+                )
+
+    def note_unused_pictures(self, records: Sequence[Record]) -> None:
+        used = {record.name for record in records}
+        if unused := [picture for picture in self.pictures if picture not in used]:
+            self.notes.append(
+                f"{len(unused)} pictures are in no row, annotation or split list, and are not "
+                f"used: {some_of(unused)}"
+            )
+
+
+def some_of(names: Sequence[str]) -> str:
+    return ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
+
+
+def stem_of(file: str) -> str:
+    return file.rpartition("/")[2].rpartition(".")[0]

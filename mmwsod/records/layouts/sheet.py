@@ -1,0 +1,98 @@
+"""The header and rows of a table, however a spreadsheet program saved it."""
+
+import csv
+import io
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from zipfile import BadZipFile
+
+from mmwsod.errors import UserError
+from mmwsod.files import read_text
+from mmwsod.name_index import NameIndex
+from mmwsod.pictures import is_picture
+from mmwsod.records.class_names import class_key
+
+SUFFIXES = (".csv", ".tsv", ".xlsx")
+_FILE_HEADINGS = {
+    kind + ending
+    for kind in ("", "file", "image", "imagefile", "img", "picture", "photo", "tile")
+    for ending in ("", "s", "name", "path", "id")
+} - {"", "s"}
+
+Rows = dict[int, list[str]]  # the cells of each line that is not blank
+
+
+@dataclass
+class Sheet:
+    header: list[str]  # empty if the table has none
+    rows: Rows
+    file_column: int
+
+    def column(self, index: int) -> dict[int, str]:
+        return {line: row[index] if index < len(row) else "" for line, row in self.rows.items()}
+
+
+def read_sheet(path: Path, pictures: NameIndex) -> Sheet:
+    """The separator, the worksheet and the file column are those that name the most pictures."""
+    readings = _worksheets(path) if path.suffix.lower() == ".xlsx" else _separated(path)
+    fits = [
+        (_fit(rows, column, pictures), rows, column)
+        for rows in readings
+        for column in range(max(map(len, rows.values()), default=0))
+    ]
+    if not fits or not any(max(fit for fit, _, _ in fits)[:2]):
+        raise UserError(f"{path}: no column names a picture in {path.parent}")
+    _, rows, column = max(fits, key=lambda each: each[0])
+
+    cells = {line: row[column] for line, row in rows.items() if column < len(row) and row[column]}
+    first = next(n for n, cell in cells.items() if is_picture(cell) or pictures.matches(cell))
+    above = [line for line in rows if line < first and len(rows[line]) > 1]
+    headed = [line for line in above if class_key(cells.get(line, "")) in _FILE_HEADINGS]
+    start = (headed or above or [first - 1])[-1]
+    header = rows[start] if above else []
+    return Sheet(header, {n: row for n, row in rows.items() if n > start and row != header}, column)
+
+
+def _fit(rows: Rows, column: int, pictures: NameIndex) -> tuple[int, ...]:
+    cells = [row[column] for row in rows.values() if column < len(row) and row[column]]
+    # A column of 0s and 1s, or of row numbers, also "names" the pictures 000.jpg and 001.jpg.
+    found = {cell for cell in cells if pictures.matches(cell)}
+    with_suffix = {cell for cell in cells if is_picture(cell)}
+    headed = any(class_key(cell) in _FILE_HEADINGS for cell in cells)
+    wide_rows = sum(len(row) > 1 for row in rows.values())
+    return len(found & with_suffix), len(found | with_suffix) and 1 + headed, len(found), wide_rows
+
+
+def _separated(path: Path) -> list[Rows]:
+    text, readings = read_text(path), []
+    for separator in ",;\t|":
+        reader = csv.reader(
+            io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True
+        )
+        try:
+            readings.append(_filled((reader.line_num, row) for row in reader))
+        except csv.Error as error:
+            raise UserError(f"{path}:{reader.line_num}: {error}") from error
+    return readings
+
+
+def _worksheets(path: Path) -> list[Rows]:
+    import openpyxl  # slow to import, and seldom needed
+
+    try:
+        book = openpyxl.load_workbook(path, data_only=True)
+    except (BadZipFile, KeyError) as error:
+        raise UserError(f"{path}: not an Excel workbook") from error
+    return [_filled(enumerate(sheet.values, start=1)) for sheet in book.worksheets]
+
+
+def _filled(lines: Iterable[tuple[int, Iterable[object]]]) -> Rows:
+    rows = {}
+    for line, values in lines:
+        cells = ["" if value is None else str(value).strip() for value in values]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            rows[line] = cells
+    return rows

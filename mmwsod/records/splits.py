@@ -1,0 +1,65 @@
+"""Which pictures train and which are held out."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+
+from mmwsod.errors import UserError
+from mmwsod.records.class_names import class_key
+from mmwsod.records.record import Record
+
+_SPELLINGS = {
+    "train": "train",
+    "training": "train",
+    "trainval": "trainval",
+    "val": "val",
+    "valid": "val",
+    "validation": "val",
+    "test": "test",
+    "testing": "test",
+}
+
+
+def split_named(word: str) -> str | None:
+    return _SPELLINGS.get(class_key(word))
+
+
+@cache
+def split_in(name: str) -> str | None:
+    """The split in a name such as ``JPEGImages-test`` or ``instances_train2017``."""
+    splits = filter(None, map(split_named, re.findall("[a-z]+", name.lower())))
+    return next(splits, None)
+
+
+def split_of_folder(path: str) -> str | None:
+    """The split that the innermost of a file's folders is named after, such as ``val2017``."""
+    for folder in reversed(path.split("/")[:-1]):
+        if split := split_named(re.sub(r"^(jpeg)?images|\d+$", "", folder.lower())):
+            return split
+    return None
+
+
+def hold_out(records: Sequence[Record], fraction: float) -> None:
+    """Make a fixed share of each class the test split, whatever the layout and the seed."""
+    if not 0 < fraction < 1:
+        raise UserError(f"the holdout is {fraction}, but must be between 0 and 1")
+    left = Counter(tag for record in records for tag in record.tags)
+    sizes = dict(left)
+
+    def rarest_tag_then_chance(record: Record) -> tuple[object, ...]:
+        rarest = min(((sizes[tag], class_key(tag)) for tag in record.tags), default=(0, ""))
+        return rarest, hashlib.sha256(record.name.rpartition("/")[2].encode()).digest()
+
+    held = 0
+    for seen, record in enumerate(sorted(records, key=rarest_tag_then_chance), start=1):
+        # A class's last picture stays, or the class could not be learnt.
+        if held + 0.5 <= seen * fraction and all(left[tag] > 1 for tag in record.tags):
+            record.splits = {"test"}
+            left.subtract(record.tags)
+            held += 1
+        else:
+            record.splits = {"train"}
+    if not held:
+        raise UserError(f"a holdout of {fraction} of {len(records)} pictures holds none")

@@ -1,0 +1,3 @@
+from mmwsod.visualization.drawing import save_drawn
+
+__all__ = ["save_drawn"]

@@ -1,0 +1,2 @@
+Import:
+  - configs/wsod/metafile.yml

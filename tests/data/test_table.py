@@ -1,0 +1,113 @@
+import openpyxl
+import pytest
+from support import write_files
+
+from mmwsod.errors import UserError
+from mmwsod.records import class_key, read_collection
+
+PICTURES = dict.fromkeys(["images/001.jpg", "images/b 港.PNG", "images/c.tif"])
+EXPECTED = {
+    "images/001.jpg": ["ship", "storagetank"],
+    "images/b 港.PNG": ["storagetank"],
+    "images/c.tif": [],
+}
+CLEAN = "image,labels\n001.jpg,ship;storage tank\nb 港.PNG,storage tank\nc.tif,\n"
+AS_SAVED = {
+    "clean": CLEAN,
+    "bom and crlf": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+    "utf-16 with tabs": CLEAN.replace(",", "\t").encode("utf-16"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "semicolons": "File;Tags\n001.jpg;ship, Storage Tank\nb 港.PNG;storage_tank\nc.tif;none\n",
+    "title and blanks": "Survey, May\n,,\n\n" + CLEAN.replace("\n", ",\n,,\n"),
+    "separator hint": "sep=,\n" + CLEAN,
+    "quoted commas": CLEAN.replace("ship;storage tank", '"ship, storage tank"'),
+    "unquoted commas": CLEAN.replace(";", ","),
+    "bars": CLEAN.replace(";", " | "),
+    "no header": CLEAN.partition("\n")[2],
+    "repeated header": CLEAN.replace("c.tif", "image,labels\nc.tif"),
+    "labels first": "what,which\nship|storage tank,001.jpg\nstorage tank,b 港.png\n,c.tif\n",
+    "no suffixes": "id,class\n1,ship;storage tank\nB 港,storage tank\nc,background\n",
+    "windows paths": CLEAN.replace("001.jpg", "C:\\Users\\me\\images\\001.JPG"),
+    "pandas": ",image,labels\n0,001.jpg,\"['ship', 'storage tank']\"\n1,b 港.PNG,['storage tank']\n"
+    "2,c.tif,[]\n",
+    "several label columns": "file,label 1,label 2,notes\n001.jpg,ship,storage tank,hazy\n"
+    "b 港.PNG,,storage tank\nc.tif\n",
+    "a column a class": "file,ship,storage tank\n001.jpg,1,1\nb 港.PNG,0,1\nc.tif,0,0\n",
+    "true and false": "no;file;ship;storage tank;width\n1;001;TRUE;true;400\n2;b 港;FALSE;x;400\n"
+    "3;c;;;400\n",
+}
+
+
+def tags_of(data, **kwargs):
+    collection = read_collection(data, **kwargs)
+    assert collection.problems == []
+    return {record.name: sorted(map(class_key, record.tags)) for record in collection.records}
+
+
+@pytest.mark.parametrize("form", AS_SAVED)
+def test_every_way_of_saving_gives_the_same_tags(tmp_path, form):
+    write_files(tmp_path, {**PICTURES, "labels.csv": AS_SAVED[form]})
+    assert tags_of(tmp_path) == EXPECTED
+    assert len(read_collection(tmp_path).classes) == 2
+
+
+def test_a_workbook_with_a_cover_sheet_numbers_and_booleans(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Read me"])
+    sheet = book.create_sheet("tags")
+    header = ["picture", "ship", "storage tank"]
+    for row in [["Survey"], [], header, [1, True, 1], ["b 港", False, 1.0], ["c", 0, None]]:
+        sheet.append(row)
+    book.save(write_files(tmp_path, PICTURES) / "My tags.xlsx")
+    assert tags_of(tmp_path) == EXPECTED
+
+
+def test_a_split_column(tmp_path):
+    table = "image,labels,Split\n001.jpg,ship,Training\nb 港.PNG,ship,TEST\nc.tif,,\n"
+    collection = read_collection(write_files(tmp_path, {**PICTURES, "labels.tsv": table}))
+    assert [record.name for record in collection.held_out] == ["images/b 港.PNG"]
+    assert len(collection.training) == 2
+
+
+def test_a_table_can_be_chosen_among_several(tmp_path):
+    write_files(tmp_path, {**PICTURES, "may.csv": CLEAN, "june.csv": "image,labels\nc.tif,ship\n"})
+    with pytest.raises(UserError, match=r"several tables \(june.csv, may.csv\)"):
+        read_collection(tmp_path)
+    assert tags_of(tmp_path / "may.csv") == EXPECTED
+    assert "2 pictures are in no row" in read_collection(tmp_path / "june.csv").notes[0]
+
+
+@pytest.mark.parametrize(
+    "table, message",
+    [
+        ("image,who,what\n001.jpg,me,ship\n", "cannot tell which column"),
+        ("image,label\n001.jpg,1\nc.tif,0\n", "make the class's name that column's heading"),
+        ("a,b\nx,y\n", "no column names a picture"),
+        ("", "no column names a picture"),
+    ],
+)
+def test_an_ambiguous_table_names_the_cause(tmp_path, table, message):
+    with pytest.raises(UserError, match=message):
+        read_collection(write_files(tmp_path, {**PICTURES, "labels.csv": table}))
+
+
+@pytest.mark.parametrize(
+    "table, problem",
+    [
+        ("file,ship\n001.jpg,1\nc.tif,0\nb 港.PNG,maybe\n", "labels.csv:4: 'maybe' under 'ship'"),
+        ("file,tags,split\n001.jpg,ship,dev\n", "labels.csv:2: the split 'dev'"),
+        ("file,tags\n001.jpg,ship\n\n,ship\n", "labels.csv:4: the row names no picture"),
+        ("file,tags,by\n001.jpg,ship,tank,me\n", "labels.csv:2: column 4 has no heading"),
+        ("file,tags\n001.jpg,ship\nd.jpg,ship\n", "labels.csv:3: 'd.jpg' could be"),
+    ],
+)
+def test_a_bad_row_is_reported_with_its_line(tmp_path, table, problem):
+    files = {**PICTURES, "x/d.jpg": None, "y/d.jpg": None, "labels.csv": table}
+    (found,) = read_collection(write_files(tmp_path, files)).problems
+    assert found.startswith(problem)
+
+
+def test_a_row_never_takes_the_namesake_in_another_folder(tmp_path):
+    files = {"may/1.jpg": None, "labels.csv": "file,tags\nmay/1.jpg,ship\njune/1.jpg,tank\n"}
+    paths = {r.name: r.path for r in read_collection(write_files(tmp_path, files)).records}
+    assert paths == {"may/1.jpg": tmp_path / "may/1.jpg", "june/1.jpg": None}

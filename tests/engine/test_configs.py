@@ -1,0 +1,119 @@
+import json
+
+import pytest
+import yaml
+from support import CONFIGS, PAPER, ROOT, TINY_VGG, flags, mmwsod, train_tiny, write_files
+
+from mmwsod.apis import estimate
+from mmwsod.engine import WSODRunner, load_config
+from mmwsod.engine.wiring import wire
+from mmwsod.records import Collection, Record
+
+ALL_CONFIGS = sorted(CONFIGS.glob("*.py"))
+
+
+def wired(config=PAPER, pictures=10, world_size=1, **options):
+    records = [Record(str(number), None, "", []) for number in range(pictures)]
+    collection = Collection(ROOT, "", ["a", "b", "c"], records, [], [])
+    return wire(load_config(config, options=options), collection, world_size)
+
+
+@pytest.mark.parametrize("config", ALL_CONFIGS, ids=lambda path: path.stem)
+def test_every_config_trains_and_validates(config, tiny_data, tmp_path):
+    assert train_tiny(tiny_data, tmp_path, config=config) == 0
+    assert 0 <= json.loads((tmp_path / "metrics.json").read_text())["mAP"] <= 100
+
+
+def test_the_model_index_lists_every_config():
+    (metafile,) = yaml.safe_load((ROOT / "model-index.yml").read_text())["Import"]
+    listed = [
+        ROOT / each["Config"] for each in yaml.safe_load((ROOT / metafile).read_text())["Models"]
+    ]
+    assert sorted(listed) == ALL_CONFIGS
+
+
+@pytest.mark.parametrize(
+    "name, pictures, iters, milestones",
+    [
+        ("fgsim_taf_dior", 11725, 60000, [50000, 56000]),
+        ("fgsim_taf_nwpu", 879, 30000, [20000, 26000]),
+        ("fgsim_taf_nwpu400", 791, 30000, [20000, 26000]),
+        ("fgsim_taf_voc07", 5011, 30000, [20000, 26000]),
+    ],
+)
+@pytest.mark.parametrize("world_size", [1, 2])
+def test_the_papers_schedules(name, pictures, iters, milestones, world_size):
+    cfg = wired(CONFIGS / f"{name}.py", pictures, world_size)
+    assert (cfg.train_cfg.max_iters, cfg.param_scheduler[1].milestones) == (iters, milestones)
+    assert cfg.train_dataloader.batch_size * world_size == 2
+
+
+@pytest.mark.parametrize(
+    "name, assigner, loss, contrastive",
+    [
+        ("fgsim_baseline_nwpu", "OICRAssigner", "RefinementLoss", False),
+        ("fgsim_only_nwpu", "FGSIMAssigner", "RefinementLoss", True),
+        ("taf_only_nwpu", "OICRAssigner", "TAFLoss", False),
+        ("fgsim_taf_nwpu", "FGSIMAssigner", "TAFLoss", True),
+    ],
+)
+def test_the_ablation_rows(name, assigner, loss, contrastive):
+    model = load_config(CONFIGS / f"{name}.py").model
+    assert (model.train_cfg.assigner.type, model.roi_head.loss_refine.type) == (assigner, loss)
+    assert ("loss_contrastive" in model.roi_head) == contrastive
+
+
+def test_the_schedule_follows_the_data_the_batch_and_the_user():
+    nwpu = CONFIGS / "fgsim_taf_nwpu.py"
+    assert wired(nwpu, 4 * 879).train_cfg.max_iters == 60000
+    assert wired(nwpu, 879, world_size=8).train_cfg.max_iters == 7500
+    assert wired(nwpu, **{"train_cfg.max_iters": 300}).param_scheduler[1].milestones == [200, 260]
+
+
+def test_the_learning_rate_follows_the_true_batch_size(tiny_data, tmp_path):
+    options = {**TINY_VGG, "total_batch_size": 3, "optim_wrapper.accumulative_counts": 4}
+    runner = WSODRunner.from_cfg(
+        load_config(PAPER, tiny_data, {**options, "work_dir": str(tmp_path)})
+    )
+    runner.train()
+    rates = {group["initial_lr"] for group in runner.optim_wrapper.optimizer.param_groups}
+    assert max(rates) == pytest.approx(2 * 0.0025 * 12 / 2)  # biases learn twice as fast
+
+
+def test_a_child_config_outside_the_checkout(tiny_data, tmp_path):
+    child = f"""
+_base_ = "mmwsod::wsod/fgsim_taf_nwpu.py"
+data_root = {str(tiny_data)!r}
+classes = ["Tank", "plane", "court", "dam"]
+test_pipeline = [
+    dict(type="LoadPicture"),
+    dict(type="Propose"),
+    dict(type="LimitSize", min_long_side=16, max_long_side=48),
+    dict(type="PackWSODInputs"),
+]
+"""
+    config = write_files(tmp_path, {"mine.py": child}) / "mine.py"
+    runner = WSODRunner.from_cfg(
+        load_config(config, options={**TINY_VGG, "work_dir": str(tmp_path)})
+    )
+    assert runner.detector.roi_head.num_classes == 4
+    assert runner.train_dataloader.dataset.metainfo["classes"] == ("Tank", "plane", "court", "dam")
+    assert runner.test_dataloader.dataset[0]["inputs"].shape == (3, 48, 48)
+
+    assert mmwsod("train", config, "--work-dir", tmp_path, *flags(TINY_VGG)) == 0
+    assert mmwsod("detect", tmp_path / "model.pth", tiny_data, "--out", tmp_path) == 0
+    assert json.loads((tmp_path / "metrics.json").read_text())["per_class"]["mAP"]["dam"] is None
+    assert load_config(config, data=tmp_path).classes is None  # --data brings its own
+
+
+def test_the_estimate_is_of_the_default_recipe():
+    cfg = load_config()
+    limit = next(step for step in cfg.train_pipeline if step.type == "LimitSize")
+    assert (limit.min_long_side, limit.max_long_side) == (
+        estimate.MIN_LONG_SIDE,
+        estimate.MAX_LONG_SIDE,
+    )
+    assert cfg.schedule == dict(iters=estimate.ITERS, pictures=estimate.AT_PICTURES)
+    assert cfg.model.backbone.stride == estimate.STRIDE
+    assert "small" in cfg.model.backbone.architecture  # which is 384 wide
+    assert 384 * len(cfg.model.backbone.blocks) == estimate.CHANNELS

@@ -1,0 +1,122 @@
+import json
+import socket
+import subprocess
+import sys
+
+import pytest
+import torch
+from support import (
+    PAPER,
+    ROOT,
+    TINY_VGG,
+    flags,
+    mmwsod,
+    run_script,
+    train_tiny,
+    weights_of,
+    write_files,
+)
+
+# Chance is taken out, since each process draws its own. With no warm-up and no decay, the
+# momentum after a step is the gradient itself.
+EXACT = {
+    **TINY_VGG,
+    "model.bfloat16": False,
+    "model.roi_head.roi_encoder.dropout": 0,
+    "model.train_cfg.turns": [1],
+    "train_pipeline.2.short_sides": [64],
+    "train_pipeline.3.prob": 1,
+    "train_pipeline.4.turns": [1],
+    "optim_wrapper.optimizer.weight_decay": 0,
+    "model.roi_head.loss_contrastive.loss_weight": 1,
+    "train_cfg.max_iters": 1,
+}
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return str(listener.getsockname()[1])
+
+
+def launch(script, *arguments, **environment):
+    cpu = dict(PORT=free_port(), PYTHON=sys.executable, CUDA_VISIBLE_DEVICES="")
+    return run_script(ROOT / "tools" / script, *arguments, **{**cpu, **environment})
+
+
+def gradients(work_dir):
+    state = torch.load(work_dir / "iter_1.pth", weights_only=True)["optimizer"]["state"]
+    return [each["momentum_buffer"] for each in state.values()]
+
+
+@pytest.mark.parametrize("second", ["tank", "background"])
+def test_two_processes_give_the_gradients_of_one(tmp_path, second):
+    data = write_files(tmp_path / "data", {"ship/a.png": None, f"{second}/b.png": None})
+    assert train_tiny(data, tmp_path / "one", "--no-validate", **EXACT) == 0
+    arguments = ["--data", data, "--work-dir", tmp_path / "two", *flags(EXACT)]
+    printed = launch("dist_train.sh", PAPER, 2, *arguments)
+    assert "current batch size is 2" in printed and "Warning" not in printed
+    one, two = gradients(tmp_path / "one"), gradients(tmp_path / "two")
+    assert len(one) == len(two) > 30
+    for ours, theirs in zip(one, two, strict=True):
+        torch.testing.assert_close(ours, theirs, rtol=1e-3, atol=1e-4 * ours.abs().max() + 1e-7)
+    assert one[-2].abs().max() > 0.01  # the embedding's last weights, which only Eq. 10 trains
+
+
+def test_two_processes_score_as_one_does(tiny_run, tmp_path):
+    arguments = [tiny_run / "run_config.py", tiny_run / "model.pth"]
+    assert mmwsod("test", *arguments, "--work-dir", tmp_path / "one") == 0
+    launch("dist_test.sh", *arguments, 2, "--work-dir", tmp_path / "two")
+    one, two = (
+        json.loads((tmp_path / name / "metrics.json").read_text()) for name in ("one", "two")
+    )
+    assert (two["mAP"], two["CorLoc"]) == pytest.approx((one["mAP"], one["CorLoc"]), abs=0.01)
+
+
+def test_two_nodes_share_out_the_proposals(tiny_data, tmp_path):
+    """Each node has a cache of its own, which shows who made what."""
+    script = """
+        port=$1; shift
+        for node in 0 1; do
+            NNODES=2 NODE_RANK=$node PORT=$port MMWSOD_CACHE=$CACHES/$node "$@" & pids+=($!)
+        done
+        wait ${pids[0]} && wait ${pids[1]}
+    """
+    options = flags(
+        {**TINY_VGG, "train_cfg.max_iters": 1, "train_dataloader.sampler.shuffle": False}
+    )
+    train = [ROOT / "tools/dist_train.sh", PAPER, 1, "--data", tiny_data, "--no-validate", *options]
+    environment = dict(CACHES=str(tmp_path), PYTHON=sys.executable, CUDA_VISIBLE_DEVICES="")
+    run_script(
+        "bash",
+        "-c",
+        script,
+        "-",
+        free_port(),
+        *train,
+        "--work-dir",
+        tmp_path / "run",
+        **environment,
+    )
+    first, second = ({path.name for path in (tmp_path / node).rglob("*.npy")} for node in "01")
+    assert len(first) == len(second) == 6 and not first & second
+    assert weights_of(tmp_path / "run/model.pth")
+
+
+def test_the_slurm_script_with_a_stand_in_for_slurm(tiny_data, tmp_path):
+    srun = """#!/usr/bin/env bash
+        echo "srun $*"
+        while [[ $1 == --* ]]; do shift; done
+        export SLURM_NTASKS=2 SLURM_NODELIST=here
+        for task in 0 1; do SLURM_PROCID=$task SLURM_LOCALID=$task "$@" & pids+=($!); done
+        wait ${pids[0]} && wait ${pids[1]}
+    """
+    programs = write_files(
+        tmp_path / "bin", {"srun": srun, "scontrol": "#!/bin/sh\necho 127.0.0.1"}
+    )
+    subprocess.run(["chmod", "-R", "+x", programs], check=True)
+    arguments = ["queue", "job", PAPER, tmp_path / "run", "--data", tiny_data, *flags(TINY_VGG)]
+    environment = dict(PATH=f"{programs}:/usr/bin:/bin", MASTER_PORT=free_port(), GPUS="2")
+    printed = launch("slurm_train.sh", *arguments, OMP_NUM_THREADS="1", **environment)
+    assert "--partition=queue --job-name=job" in printed and "--ntasks=2" in printed
+    assert "current batch size is 2" in printed and (tmp_path / "run/metrics.json").exists()

@@ -1,0 +1,157 @@
+import json
+import os
+import shutil
+
+import pytest
+import torch
+from support import CONFIGS, PAPER, TINY_VGG, flags, mmwsod, train_tiny, weights_of, write_files
+
+from mmwsod.models.backbones import FrozenViT
+from mmwsod.models.losses import TAFLoss
+
+DEFAULT = CONFIGS / "default.py"
+
+
+def run_test(run, data, work_dir, *extra):
+    failed = mmwsod(
+        "test",
+        run / "run_config.py",
+        run / "model.pth",
+        "--data",
+        data,
+        "--work-dir",
+        work_dir,
+        *extra,
+    )
+    return None if failed else json.loads((work_dir / "metrics.json").read_text())
+
+
+def test_test_prints_the_table_and_writes_metrics_and_pictures(
+    tiny_run, tiny_data, tmp_path, capsys
+):
+    extra = ["--show-dir", tmp_path / "shown", "--amp", *flags({"test_evaluator.coco": True})]
+    metrics = run_test(tiny_run, tiny_data, tmp_path, *extra)
+    assert {"mAP", "CorLoc", "COCO_AP"} < metrics.keys() and metrics["notes"] == []
+    assert list(metrics["per_class"]["CorLoc"]) == ["court", "plane", "tank"]
+    assert f"{metrics['mAP']:.1f} |" in capsys.readouterr().out
+    assert len(list((tmp_path / "shown").rglob("*.jpg"))) == 18
+    assert "one view" in json.loads((tiny_run / "metrics.json").read_text())["notes"][0]
+
+
+def test_drawing_never_overwrites_the_data(tiny_run, tiny_data, tmp_path, capsys):
+    assert run_test(tiny_run, tiny_data, tmp_path, "--show-dir", tiny_data) is None
+    assert "would overwrite this picture" in capsys.readouterr().err
+
+
+def test_boxes_do_not_change_what_is_learnt(tiny_run, tiny_data, tmp_path):
+    rows = ["image,labels"]
+    for xml in sorted(tiny_data.glob("Annotations/trainval_*.xml"), reverse=True):
+        tags = [name for name in ("tank", "plane", "court") if name in xml.read_text()]
+        rows.append(f"{xml.stem}.jpg,{';'.join(tags)}")
+    data = write_files(tmp_path / "data", {"labels.csv": "\n".join(rows)})
+    shutil.copytree(tiny_data / "JPEGImages", data / "pictures")
+    assert train_tiny(data, tmp_path / "run", "--no-validate") == 0
+    assert not (tmp_path / "run/metrics.json").exists()
+    ours, theirs = weights_of(tmp_path / "run/model.pth"), weights_of(tiny_run / "model.pth")
+    torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
+
+
+def test_features_are_made_once_and_a_warm_cache_changes_nothing(
+    tiny_data, tmp_path, empty_cache, monkeypatch
+):
+    calls, forward = [], FrozenViT.forward
+    monkeypatch.setattr(FrozenViT, "forward", lambda *a: calls.append(1) or forward(*a))
+    for name in ("cold", "warm"):
+        assert train_tiny(tiny_data, tmp_path / name, config=DEFAULT) == 0
+        assert len(calls) == 18
+    cold, warm = (weights_of(tmp_path / name / "model.pth") for name in ("cold", "warm"))
+    torch.testing.assert_close(cold, warm, rtol=0, atol=0)
+    # Another seed gives this untrained backbone other weights, which must not meet those entries.
+    assert train_tiny(tiny_data, tmp_path / "other", config=DEFAULT, **{"randomness.seed": 1}) == 0
+    assert len(calls) == 36
+
+
+def test_resuming_continues_mu_and_the_learning_rate(tiny_data, tmp_path, monkeypatch):
+    options = {"train_cfg.max_iters": 6, "default_hooks.checkpoint.interval": 4}
+    mus, factors = [], TAFLoss.factors
+    monkeypatch.setattr(TAFLoss, "factors", lambda s, *a: mus.append(s.mu) or factors(s, *a))
+    assert train_tiny(tiny_data, tmp_path / "whole", **options) == 0
+    whole = sorted(set(mus))
+    mus.clear()
+    resume = ["--resume", tmp_path / "whole/iter_4.pth"]
+    assert train_tiny(tiny_data, tmp_path / "rest", *resume, **options) == 0
+    assert len(whole) == 6 and sorted(set(mus)) == whole[4:]
+    ends = [
+        torch.load(tmp_path / name / "iter_6.pth", weights_only=True) for name in ("whole", "rest")
+    ]
+    assert ends[0]["optimizer"]["param_groups"] == ends[1]["optimizer"]["param_groups"]
+
+
+def test_an_earlier_run_is_replaced_only_when_asked(tiny_data, tmp_path, capsys):
+    write_files(tmp_path, {"model.pth": "precious"})
+    for extra in ([], ["--resume"]):
+        assert train_tiny(tiny_data, tmp_path, *extra) == 1
+        assert "holds an earlier run" in capsys.readouterr().err
+    assert (tmp_path / "model.pth").read_text() == "precious"
+    assert train_tiny(tiny_data, tmp_path, "--overwrite") == 0
+    assert train_tiny(tiny_data, tmp_path, "--resume", **{"train_cfg.max_iters": 4}) == 0
+    assert (tmp_path / "last_checkpoint").read_text().endswith("iter_4.pth")
+
+
+def test_a_loss_that_is_not_finite_stops_the_run(tiny_data, tmp_path, capsys):
+    assert train_tiny(tiny_data, tmp_path, **{"optim_wrapper.optimizer.lr": 1e30}) == 1
+    assert "not finite on JPEGImages/trainval_" in capsys.readouterr().err
+    assert not list(tmp_path.glob("*.pth"))
+
+
+def test_a_missing_data_set_says_where_to_put_it(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert mmwsod("train", PAPER) == 1
+    assert f"put the data set at {tmp_path}/data/DIOR" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        ([], "give --data"),
+        (["nothing.py"], "nothing.py: no such config"),
+        (["--cfg-options", "train_cgf.max_iters=1"], "did you mean 'train_cfg'"),
+        (["--cfg-options", "max_iters"], "KEY=VALUE"),
+        ([PAPER, "--launcher", "pytorch", "--local_rank", "0", "--local-rank=0"], "needs torchrun"),
+    ],
+)
+def test_a_bad_command_line_gets_one_line(tmp_path, capsys, arguments, message):
+    assert mmwsod("train", *arguments, "--work-dir", tmp_path) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+
+
+def test_a_checkpoint_for_other_classes_or_another_model(tiny_run, tiny_data, tmp_path, capsys):
+    data = write_files(tmp_path / "data", {"ship/a.jpg": None, "tank/b.jpg": None})
+    assert run_test(tiny_run, data, tmp_path) is None
+    assert "trained for other classes (court, plane, tank)" in capsys.readouterr().err
+    wider = flags({**TINY_VGG, "model.roi_head.roi_encoder.out_channels": 20})
+    assert run_test(tiny_run, tiny_data, tmp_path, *wider) is None
+    assert "not for this config's model" in capsys.readouterr().err
+
+
+def test_a_checkpoint_runs_no_code(tiny_run, tiny_data, tmp_path, capsys):
+    sprung, bad = tmp_path / "sprung", tmp_path / "bad.pth"
+
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(sprung),)
+
+    checkpoint = torch.load(tiny_run / "iter_3.pth", weights_only=True)
+    torch.save({**checkpoint, "extra": Trap()}, bad)
+    assert train_tiny(tiny_data, tmp_path / "a", "--resume", bad) == 1
+    assert "holds more than tensors" in capsys.readouterr().err
+
+    card = json.loads(checkpoint["meta"]["card"])
+    card["model"]["backbone"] = dict(type="os.mkdir", path=str(sprung))
+    checkpoint["meta"].update(card=json.dumps(card), config=f"open({str(sprung)!r}, 'w').close()")
+    torch.save(checkpoint, bad)
+    assert mmwsod("detect", bad, tiny_data, "--out", tmp_path) == 1
+    assert "'os.mkdir', which is not registered" in capsys.readouterr().err
+    assert train_tiny(tiny_data, tmp_path / "b", "--resume", bad) == 0
+    assert not sprung.exists()

@@ -1,0 +1,93 @@
+"""Shrunk configs and small made-up inputs."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+from mmwsod.cli import main
+
+ROOT = Path(__file__).parents[1]
+CONFIGS = ROOT / "configs" / "wsod"
+PAPER = CONFIGS / "fgsim_taf_dior.py"
+SHARED = Path(os.environ.get("MMWSOD_TEST_DATA", ROOT.parent / "shared" / "data"))
+
+NO_WORKERS = {f"{phase}_dataloader.num_workers": 0 for phase in ("train", "val", "test")}
+TINY_VGG = {
+    **NO_WORKERS,
+    "model.backbone.pretrained": None,
+    "model.backbone.widths": [4, 4, 8, 8, 8],
+    "model.roi_head.roi_encoder.pretrained": None,
+    "model.roi_head.roi_encoder.out_channels": 16,
+    "model.test_cfg.short_sides": [64, 80],
+    "train_pipeline.2.short_sides": [64, 80],
+    "proposals.max_proposals": 40,
+    "train_cfg.max_iters": 3,
+}
+TINY_VIT = {
+    **NO_WORKERS,
+    "model.backbone.architecture": "test_vit",
+    "model.backbone.pretrained": None,
+    "model.backbone.blocks": [1],
+    "model.neck.out_channels": 8,
+    "proposals.max_proposals": 40,
+    "train_cfg.max_iters": 3,
+}
+
+
+def flags(options):
+    return ["--cfg-options", *(f"{key}={value}".replace(" ", "") for key, value in options.items())]
+
+
+def mmwsod(*arguments):
+    return main([str(argument) for argument in arguments])
+
+
+def train_tiny(data, work_dir, *extra, config=PAPER, **options):
+    tiny = TINY_VIT if "default" in str(config) else TINY_VGG
+    shrink = flags({**tiny, **options})
+    return mmwsod("train", config, "--data", data, "--work-dir", work_dir, *extra, *shrink)
+
+
+def run_script(*arguments, cwd=ROOT, timeout=600, **environment):
+    """Returns all that it printed, and fails the test if the script fails."""
+    done = subprocess.run(
+        [str(argument) for argument in arguments],
+        cwd=cwd,
+        env={**os.environ, **environment},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=timeout,
+    )
+    assert done.returncode == 0, done.stdout[-6000:]
+    return done.stdout
+
+
+def weights_of(path):
+    return torch.load(path, weights_only=True)["state_dict"]
+
+
+def noise(height=32, width=32, seed=0):
+    return np.random.default_rng(seed).integers(0, 256, (height, width, 3), dtype=np.uint8)
+
+
+def write_files(folder, files):
+    """``files`` maps paths to text, to bytes, or to None for a picture."""
+    for seed, (name, content) in enumerate(files.items()):
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if content is None:
+            Image.fromarray(noise(40, 50, seed)).save(path)
+        else:
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return folder
+
+
+def random_boxes(count, side, seed=0):
+    generator = torch.Generator().manual_seed(seed)
+    corners = torch.rand(count, 2, 2, generator=generator) * (side - 2)
+    return torch.cat([corners.amin(dim=1), corners.amax(dim=1) + 2], dim=1)
