@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
+from bs4 import UnicodeDammit
 
 from mmwsod.errors import UserError
 
@@ -35,10 +35,7 @@ def list_files(root: Path) -> list[str]:
 
 
 def read_text(path: Path) -> str:
-    text = charset_normalizer.from_path(path).best()
-    if text is None:
-        raise UserError(f"{path}: not a text file")
-    return str(text)
+    return UnicodeDammit(path.read_bytes(), user_encodings=["utf-8"]).unicode_markup or ""
 
 
 def read_json(path: Path) -> Any:

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
+from operator import eq
 
 from mmwsod.errors import UserError
 from mmwsod.pictures import is_picture
@@ -12,17 +13,18 @@ class NameIndex:
     """Finds paths by a name that may differ in letter case, suffix, slashes or leading folders."""
 
     def __init__(self, paths: Iterable[str]) -> None:
-        self._by_stem: dict[str, list[str]] = defaultdict(list)
+        self._by_stem: dict[str, list[tuple[str, list[str]]]] = defaultdict(list)
         for path in paths:
-            self._by_stem[_key(_split(path)[1])].append(path)
+            folders, stem = _split(path)
+            self._by_stem[_key(stem)].append((path, folders))
 
     def matches(self, name: str) -> list[str]:
         """The paths with that stem, whose folders agree with the name's as far as both go."""
         folders, stem = _split(name)
         return [
             path
-            for path in self._by_stem.get(_key(stem), ())
-            if all(a == b for a, b in zip(folders[::-1], _split(path)[0][::-1], strict=False))
+            for path, own in self._by_stem.get(_key(stem), ())
+            if all(map(eq, reversed(folders), reversed(own)))
         ]
 
     def find(self, name: str, near: str = "") -> str | None:
@@ -48,7 +50,7 @@ class NameIndex:
 
 
 def _split(path: str) -> tuple[list[str], str]:
-    path = unicodedata.normalize("NFC", path.strip()).casefold().replace("\\", "/")
+    path = unicodedata.normalize("NFKC", path.strip()).casefold().replace("\\", "/")
     *folders, file = path.split("/")
     stem = file.rpartition(".")[0] if is_picture(file) else file
     return [folder for folder in folders if folder not in ("", ".", "..")], stem

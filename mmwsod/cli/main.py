@@ -1,6 +1,7 @@
 """The ``mmwsod`` command. Its commands import what they need only when they run."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -22,6 +23,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     # OpenCV warns about every tag of a GeoTIFF; pictures that fail are reported by name anyway.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # class names can be in any script
     try:
         args.run(args)
     except (UserError, OSError) as error:

@@ -63,13 +63,14 @@ def draw_data_set(
 def _scene(random: np.random.Generator, side: int) -> tuple[np.ndarray, dict[tuple, str]]:
     picture = _ground(random, side)
     classes = random.choice(list(_SHAPES), random.choice([0, 1, 1, 1, 2, 2]), replace=False)
-    objects, taken = {}, np.empty((0, 3))
+    objects: dict[tuple, str] = {}
+    taken: list[tuple[np.ndarray, float]] = []
     for name in [*classes, *(name for name in classes for _ in range(random.integers(2)))]:
         radius = side * random.uniform(0.09, 0.15)
         centre = random.uniform(1.2 * radius, side - 1.2 * radius, 2)
-        if (np.linalg.norm(taken[:, :2] - centre, axis=1) < 1.3 * (taken[:, 2] + radius)).any():
+        if any(np.linalg.norm(other - centre) < 1.3 * (reach + radius) for other, reach in taken):
             continue
-        taken = np.vstack([taken, [*centre, radius]])
+        taken.append((centre, radius))
         outline = _paint(picture, _SHAPES[name](), centre, radius, random.uniform(0, 2 * np.pi))
         corners = np.concatenate([outline.min(axis=0), outline.max(axis=0)]).round() + 1
         objects[tuple(corners.astype(int))] = name

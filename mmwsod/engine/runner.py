@@ -66,7 +66,7 @@ class WSODRunner(Runner):
             return super().wrap_model(model_wrapper_cfg, model)
         # MMEngine's wrapper names a CUDA device. It would also pick Apple's, which lacks float64.
         if self.distributed:
-            return MMDistributedDataParallel(model, broadcast_buffers=False)
+            return MMDistributedDataParallel(model)
         return model
 
     def scale_lr(self, optim_wrapper: OptimWrapper, auto_scale_lr: dict | None = None) -> None:

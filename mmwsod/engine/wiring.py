@@ -53,6 +53,6 @@ def _wire_schedule(cfg: Config, pictures: int, pictures_per_iter: int) -> None:
     schedulers = cfg.get("param_scheduler") or []
     for scheduler in [schedulers] if isinstance(schedulers, dict) else schedulers:
         if "milestones" in scheduler:
-            scheduler.milestones = [in_iterations(point) for point in scheduler.milestones]
+            scheduler["milestones"] = [in_iterations(point) for point in scheduler["milestones"]]
         if 0 < scheduler.get("end", 0) < 1:
-            scheduler.end = max(2, in_iterations(scheduler.end))  # a ramp needs two points
+            scheduler["end"] = max(2, in_iterations(scheduler["end"]))  # a ramp needs two points

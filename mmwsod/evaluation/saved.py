@@ -62,7 +62,8 @@ def evaluate_saved(
 def _by_record(
     saved: dict[str, Detections], collection: Collection, split: str, path: Path
 ) -> dict[str, Detections]:
-    index, names = NameIndex(record.name for record in collection.records), {}
+    index = NameIndex(record.name for record in collection.records)
+    names: dict[str, str] = {}
     for name in saved:
         if record := index.find(name, near=f"{split}/"):
             if record in names:

@@ -14,7 +14,7 @@ _NOTHING = {"", "background", "backgrounds", "negative", "negatives", "none", "n
 @cache
 def class_key(name: str) -> str:
     """The same for ``Storage Tank``, ``storage_tank`` and ``storage-tank``."""
-    return re.sub(r"[\s_\-\u200b\ufeff]+", "", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r"[\s_\-\0\u200b\ufeff]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def means_nothing(name: str) -> bool:

@@ -1,6 +1,8 @@
 """From a path to a collection."""
 
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from mmwsod.errors import UserError
@@ -11,6 +13,19 @@ from mmwsod.records.record import Record
 from mmwsod.records.splits import hold_out
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Rescanning the boxes that have been read so far would take a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_garbage_collection()
 def read_collection(
     data: str | Path, classes: Sequence[str] | None = None, holdout: float | None = None
 ) -> Collection:
@@ -35,8 +50,8 @@ def read_collection(
     folder.note_unused_pictures(records)
     records.sort(key=_layout_free_order)
     classes = classes or sorted(folder.classes or classes_in(records), key=class_key)
-    if len({class_key(name) for name in classes}) < len(classes):
-        raise UserError(f"{data}: a class is named twice among: {', '.join(classes)}")
+    if len({class_key(name) for name in classes} - {""}) < len(classes):
+        raise UserError(f"{data}: a class has no name, or is named twice: {list(classes)}")
     folder.problems += respell(records, classes)
 
     if holdout is not None:

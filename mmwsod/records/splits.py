@@ -35,10 +35,12 @@ def split_in(name: str) -> str | None:
 
 def split_of_folder(path: str) -> str | None:
     """The split that the innermost of a file's folders is named after, such as ``val2017``."""
-    for folder in reversed(path.split("/")[:-1]):
-        if split := split_named(re.sub(r"^(jpeg)?images|\d+$", "", folder.lower())):
-            return split
-    return None
+    return next(filter(None, map(_folder_split, reversed(path.split("/")[:-1]))), None)
+
+
+@cache
+def _folder_split(folder: str) -> str | None:
+    return split_named(re.sub(r"^(jpeg)?images|\d+$", "", folder.lower()))
 
 
 def hold_out(records: Sequence[Record], fraction: float) -> None:

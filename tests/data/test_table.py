@@ -16,6 +16,8 @@ AS_SAVED = {
     "clean": CLEAN,
     "bom and crlf": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
     "utf-16 with tabs": CLEAN.replace(",", "\t").encode("utf-16"),
+    "no-break space": CLEAN.replace(" ", "\xa0"),
+    "numbers in any format": "file;ship;storage tank\n001.jpg;1,00E+00;1.0\nb 港.PNG;0,0;1\nc.tif\n",
     "old mac": CLEAN.replace("\n", "\r"),
     "semicolons": "File;Tags\n001.jpg;ship, Storage Tank\nb 港.PNG;storage_tank\nc.tif;none\n",
     "title and blanks": "Survey, May\n,,\n\n" + CLEAN.replace("\n", ",\n,,\n"),
@@ -62,6 +64,14 @@ def test_a_workbook_with_a_cover_sheet_numbers_and_booleans(tmp_path):
     assert tags_of(tmp_path) == EXPECTED
 
 
+@pytest.mark.parametrize("encoding, name", [("cp1252", "Öltank"), ("utf-8", "ａｉｒｐｌａｎｅ")])
+def test_class_names_keep_their_letters(tmp_path, encoding, name):
+    table = f"image;labels\r\n001.jpg;{name}\r\nc.tif;\r\n".encode(encoding)
+    assert read_collection(write_files(tmp_path, {**PICTURES, "labels.csv": table})).classes == [
+        name
+    ]
+
+
 def test_a_split_column(tmp_path):
     table = "image,labels,Split\n001.jpg,ship,Training\nb 港.PNG,ship,TEST\nc.tif,,\n"
     collection = read_collection(write_files(tmp_path, {**PICTURES, "labels.tsv": table}))
@@ -95,6 +105,7 @@ def test_an_ambiguous_table_names_the_cause(tmp_path, table, message):
     "table, problem",
     [
         ("file,ship\n001.jpg,1\nc.tif,0\nb 港.PNG,maybe\n", "labels.csv:4: 'maybe' under 'ship'"),
+        ("file,ship\n001.jpg,0\nc.tif,0\nb 港.PNG,3\n", "labels.csv:4: '3' under 'ship'"),
         ("file,tags,split\n001.jpg,ship,dev\n", "labels.csv:2: the split 'dev'"),
         ("file,tags\n001.jpg,ship\n\n,ship\n", "labels.csv:4: the row names no picture"),
         ("file,tags,by\n001.jpg,ship,tank,me\n", "labels.csv:2: column 4 has no heading"),

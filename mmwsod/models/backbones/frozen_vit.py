@@ -1,6 +1,7 @@
 """A vision transformer that never trains, so that its features can be cached."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -32,7 +33,7 @@ class FrozenViT(BaseModule):
         if architecture not in timm.list_models():
             raise UserError(f"timm has no architecture '{architecture}'")
         self.pretrained, self.blocks, self.stride = pretrained, list(blocks), stride
-        self.vit = timm.create_model(
+        self.vit: Any = timm.create_model(
             architecture, depth=max(blocks), num_classes=0, dynamic_img_size=True
         )
         self.out_channels = self.vit.embed_dim * len(blocks)

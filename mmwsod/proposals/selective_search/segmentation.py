@@ -55,11 +55,11 @@ def segment(
     parents = np.arange(pixels, dtype=np.int32)
     sizes = np.ones(pixels, np.int32)
     limits = np.full(pixels, k, np.float32)
-    borders = np.arange(len(ends), dtype=np.int32)
+    borders, left = np.arange(len(ends), dtype=np.int32), len(ends)
 
     for absorb_small in (False, True):
-        left = 0
-        for edge in borders:
+        undecided, left = borders[:left], 0
+        for edge in undecided:
             a, b = find_root(parents, ends[edge, 0]), find_root(parents, ends[edge, 1])
             if a == b:
                 continue
@@ -72,13 +72,12 @@ def segment(
             else:
                 borders[left] = edge
                 left += 1
-        borders = borders[:left]
 
     numbers = np.cumsum(parents == np.arange(pixels)) - 1
     regions = np.empty(pixels, np.int32)
     for pixel in range(pixels):
         regions[pixel] = numbers[find_root(parents, pixel)]
-    touching = np.empty((len(borders), 2), np.int32)
-    for row, edge in enumerate(borders):
+    touching = np.empty((left, 2), np.int32)
+    for row, edge in enumerate(borders[:left]):
         touching[row, 0], touching[row, 1] = regions[ends[edge, 0]], regions[ends[edge, 1]]
     return regions, touching

@@ -39,7 +39,7 @@ def _join_copies(folder: Folder, records: list[Record]) -> list[Record]:
     for record in records:
         namesakes[record.name.rpartition("/")[2]].append(record)
 
-    joined = []
+    joined: list[Record] = []
     for group in namesakes.values():
         firsts: dict[bytes, Record] = {}
         for record in group:

@@ -1,5 +1,6 @@
 """COCO JSON: one file, or one for each split."""
 
+import math
 from typing import Any
 
 from mmwsod.files import RESULT_FILES, read_json
@@ -27,7 +28,7 @@ def read(folder: Folder) -> list[Record] | None:
             folder.notes.append(f"{file} is not used, as there are files for train and val")
             continue
         with folder.reporting(file, "COCO's images, annotations and categories"):
-            names = {each["id"]: str(each["name"]).strip() for each in content["categories"]}
+            names = {each["id"]: str(each["name"] or "").strip() for each in content["categories"]}
             classes.update({class_key(name): name for name in names.values()})
             split = splits[file] if len(contents) > 1 else None
             records += _records(folder, file, content, names, split)
@@ -48,6 +49,8 @@ def _records(
     for position, each in enumerate(content.get("annotations", ())):
         with folder.reporting(f"{file}:annotations[{position}]", "a bbox and known ids"):
             x, y, width, height = map(float, each["bbox"])
+            if not math.isfinite(x + y + width + height):
+                raise ValueError("the bbox is not finite")
             name, crowd = names[each["category_id"]], bool(each.get("iscrowd"))
             boxes[each["image_id"]].append(LabelledBox(name, x, y, x + width, y + height, crowd))
 

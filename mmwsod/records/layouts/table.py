@@ -12,8 +12,8 @@ from mmwsod.records.splits import split_named
 _NAMES_HEADING = re.compile(r"(label|tag|class|classe|category|categorie|object)(name)?s?\d*")
 _SPLIT_HEADINGS = ("split", "set", "subset", "partition")
 # Spreadsheets write TRUE and FALSE in the user's language.
-_YES = {"1", "1.0", "1,0", "true", "yes", "y", "x", "wahr", "vrai", "verdadero"}
-_NO = {"", "0", "0.0", "0,0", "false", "no", "n", "-", "falsch", "faux", "falso"}
+_YES = {"true", "yes", "y", "x", "wahr", "vrai", "verdadero"}
+_NO = {"", "false", "no", "n", "-", "falsch", "faux", "falso"}
 
 Tags = dict[int, list[str]]  # by line
 
@@ -107,10 +107,19 @@ def _tags_from_names(file: str, sheet: Sheet, columns: list[int]) -> Tags:
     return tags
 
 
+def _flag(cell: str) -> bool | None:
+    """None for a cell that says neither yes nor no."""
+    try:
+        return {0.0: False, 1.0: True}.get(float(cell.replace(",", ".")))
+    except ValueError:
+        return True if cell.casefold() in _YES else False if cell.casefold() in _NO else None
+
+
 def _is_flag_column(sheet: Sheet, index: int) -> bool:
-    """Mostly flags, so that one mistyped cell is reported and does not hide its class."""
-    cells = [cell.casefold() for cell in sheet.column(index).values() if cell]
-    return 2 * sum(cell in _YES or cell in _NO for cell in cells) > len(cells) > 0
+    """Also one with some other values, which must be reported and not hide a class."""
+    cells = [cell for cell in sheet.column(index).values() if cell]
+    flags = [_flag(cell) for cell in cells]
+    return 2 * flags.count(None) < len(flags) or cells.count("0") > 1
 
 
 def _tags_from_flags(folder: Folder, file: str, sheet: Sheet, columns: list[int]) -> Tags:
@@ -118,8 +127,11 @@ def _tags_from_flags(folder: Folder, file: str, sheet: Sheet, columns: list[int]
     for index in columns:
         name = sheet.header[index]
         for line, cell in sheet.column(index).items():
-            if cell.casefold() in _YES:
+            if flag := _flag(cell):
                 tags[line].append(name)
-            elif cell.casefold() not in _NO:
-                folder.problems.append(f"{file}:{line}: '{cell}' under '{name}' is neither 0 nor 1")
+            elif flag is None:
+                folder.problems.append(
+                    f"{file}:{line}: '{cell}' under '{name}' is neither 0 nor 1; "
+                    "correct it, or remove the column if it is no class"
+                )
     return tags

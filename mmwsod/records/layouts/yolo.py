@@ -46,7 +46,7 @@ def _class_names(folder: Folder) -> dict[int, str]:
         try:
             content = yaml.load(read_text(folder.root / file), yaml.BaseLoader)  # all as text
         except yaml.YAMLError as error:
-            raise UserError(f"{file}: not valid YAML: {error}") from error
+            raise UserError(f"{file}: not valid YAML: {' '.join(str(error).split())}") from error
         if isinstance(content, dict) and isinstance(names := content.get("names"), list | dict):
             pairs = names.items() if isinstance(names, dict) else enumerate(names)
             return {int(number): name for number, name in pairs}
@@ -64,8 +64,8 @@ def _box(line: str, names: dict[int, str], shape: tuple[int, int]) -> LabelledBo
     else:
         x, y, width, height = values
         xs, ys = [x - width / 2, x + width / 2], [y - height / 2, y + height / 2]
-    if max(values) > 2:
-        raise ValueError("these look like pixels")
+    if not all(value <= 2 for value in values):
+        raise ValueError("the numbers are no shares of the picture's size")
     name = names[int(number)] if names else str(int(number))
     rows, columns = shape
     return LabelledBox(name, min(xs) * columns, min(ys) * rows, max(xs) * columns, max(ys) * rows)
