@@ -17,10 +17,12 @@ def cores_per_process() -> int:
     return max(1, (cores or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
 
 
-def with_progress(items: Iterable[Item], title: str, total: int | None = None) -> Iterator[Item]:
+def with_progress(
+    items: Iterable[Item], title: str, total: int | None = None, unit: str = "picture"
+) -> Iterator[Item]:
     """Only the first rank shows a bar, and only for work that takes more than a moment."""
     quiet = os.environ.get("RANK", "0") != "0"
-    return iter(tqdm(items, title, total, unit="picture", delay=2, mininterval=2, disable=quiet))
+    return iter(tqdm(items, title, total, unit=unit, delay=2, mininterval=2, disable=quiet))
 
 
 def map_on_all_cores(

@@ -9,6 +9,7 @@ import torch
 from PIL import Image
 
 from mmwsod.cli import main
+from mmwsod.engine import load_config
 
 ROOT = Path(__file__).parents[1]
 CONFIGS = ROOT / "configs" / "wsod"
@@ -27,6 +28,7 @@ TINY_VGG = {
     "proposals.max_proposals": 40,
     "train_cfg.max_iters": 3,
 }
+TINY_RESNET = {key: value for key, value in TINY_VGG.items() if "widths" not in key}
 TINY_VIT = {
     **NO_WORKERS,
     "model.backbone.architecture": "test_vit",
@@ -47,7 +49,8 @@ def mmwsod(*arguments):
 
 
 def train_tiny(data, work_dir, *extra, config=PAPER, **options):
-    tiny = TINY_VIT if "default" in str(config) else TINY_VGG
+    backbone = load_config(config).model.backbone.type
+    tiny = dict(VGG16=TINY_VGG, FrozenViT=TINY_VIT).get(backbone, TINY_RESNET)
     shrink = flags({**tiny, **options})
     return mmwsod("train", config, "--data", data, "--work-dir", work_dir, *extra, *shrink)
 

@@ -5,14 +5,14 @@ default_hooks = dict(
     logger=dict(type="LoggerHook", interval=50, log_metric_by_epoch=False),
     checkpoint=dict(type="CheckpointHook", by_epoch=False, interval=1000, max_keep_ckpts=2),
     feature_cache=dict(type="FeatureCacheHook"),
-    fit_neck=dict(type="FitNeckHook"),
+    fit=dict(type="FitHook"),
     finite_loss=dict(type="FiniteLossHook"),
     seed_count=dict(type="SeedCountHook", interval=500),
     model_file=dict(type="ModelFileHook"),
     metrics_file=dict(type="MetricsFileHook"),
 )
 env_cfg = dict(mp_cfg=dict(mp_start_method="fork", opencv_num_threads=0))
-log_processor = dict(window_size=50, by_epoch=False)
+log_processor = dict(window_size=50, by_epoch=False, mean_pattern=r".*(loss|time|seeds).*")
 log_level = "INFO"
 randomness = dict(seed=0, diff_rank_seed=True)
 load_from = None

@@ -1,5 +1,5 @@
 _base_ = [
-    "../_base_/models/oicr_vgg16.py",
+    "../_base_/models/fgsim_baseline_vgg16.py",
     "../_base_/datasets/any.py",
     "../_base_/schedules/sgd_30k.py",
     "../_base_/default_runtime.py",

@@ -4,8 +4,6 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mmwsod.errors import UserError
-
 if TYPE_CHECKING:
     from mmengine.config import Config
 
@@ -61,17 +59,10 @@ def _add_run_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _config(args: argparse.Namespace) -> "Config":
-    from mmengine.config import DictAction
-
     from mmwsod.apis.runs import use_mixed_precision
-    from mmwsod.engine import load_config
+    from mmwsod.engine.config import load_config, parse_options
 
-    if malformed := [option for option in args.cfg_options if "=" not in option]:
-        raise UserError(f"--cfg-options takes KEY=VALUE, not '{malformed[0]}'")
-    parsed = argparse.Namespace()
-    DictAction([], "options")(argparse.ArgumentParser(), parsed, args.cfg_options)
-
-    cfg = load_config(args.config, args.data, parsed.options)
+    cfg = load_config(args.config, args.data, parse_options(args.cfg_options))
     cfg.launcher = args.launcher
     cfg.work_dir = args.work_dir or cfg.get("work_dir", f"work_dirs/{Path(cfg.filename).stem}")
     if args.show_dir:

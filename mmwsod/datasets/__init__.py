@@ -1,6 +1,7 @@
 from mmwsod.datasets.dataset import WSODDataset
 from mmwsod.datasets.transforms import (
     LimitSize,
+    ListedTurn,
     LoadPicture,
     PackWSODInputs,
     Propose,
@@ -11,6 +12,7 @@ from mmwsod.datasets.transforms import (
 
 __all__ = [
     "LimitSize",
+    "ListedTurn",
     "LoadPicture",
     "PackWSODInputs",
     "Propose",

@@ -23,6 +23,7 @@ class WSODDataset(BaseDataset):
             ``held_out``: the test split, else ``val``, else the training pictures.
             ``held_out+training``: both, for mAP and CorLoc in one pass.
         classes, holdout: As for ``read_collection``.
+        turns: Each picture is listed once for each, for the step ``ListedTurn``.
     """
 
     def __init__(
@@ -31,9 +32,10 @@ class WSODDataset(BaseDataset):
         split: str = "training",
         classes: Sequence[str] | None = None,
         holdout: float | None = None,
+        turns: Sequence[int] = (0,),
         **kwargs: Any,
     ) -> None:
-        self.split, self.classes, self.holdout = split, classes, holdout
+        self.split, self.classes, self.holdout, self.turns = split, classes, holdout, turns
         super().__init__(data_root=data_root, data_prefix={}, **kwargs)
 
     def load_data_list(self) -> list[dict]:
@@ -44,13 +46,14 @@ class WSODDataset(BaseDataset):
         if not records:
             raise UserError(f"{self.data_root}: no pictures in the split '{self.split}'")
         training = {record.name for record in collection.training}
-        return [self._sample(r, collection.classes, r.name in training) for r in records]
+        samples = [self._sample(r, collection.classes, r.name in training) for r in records]
+        return [dict(sample, listed_turns=turns) for sample in samples for turns in self.turns]
 
     def full_init(self) -> None:
         if self._fully_initialized:
             return
         super().full_init()
-        paths = [Path(self.get_data_info(index)["img_path"]) for index in range(len(self))]
+        paths = sorted({Path(self.get_data_info(index)["img_path"]) for index in range(len(self))})
         for transform in self.pipeline.transforms:
             if isinstance(transform, Propose):
                 transform.source.prepare(paths)

@@ -94,17 +94,29 @@ class RandomTurn(BaseTransform):
         self.turns = turns
 
     def transform(self, results: dict) -> dict:
-        turns = int(np.random.choice(self.turns))
-        results["proposals"] = turn_boxes(results["proposals"], results["img"].shape[:2], turns)
-        results["img"] = np.rot90(results["img"], turns)
-        return results
+        return _turn(results, int(np.random.choice(self.turns)))
+
+
+@TRANSFORMS.register_module()
+class ListedTurn(BaseTransform):
+    """Turns a sample as its data set's ``turns`` list it. The detector turns its boxes back."""
+
+    def transform(self, results: dict) -> dict:
+        results["turns"] = results.get("listed_turns", 0)
+        return _turn(results, results["turns"])
+
+
+def _turn(results: dict, turns: int) -> dict:
+    results["proposals"] = turn_boxes(results["proposals"], results["img"].shape[:2], turns)
+    results["img"] = np.rot90(results["img"], turns)
+    return results
 
 
 @TRANSFORMS.register_module()
 class PackWSODInputs(BaseTransform):
     """A sample with ``proposals.bboxes``, and the tags as ``gt_instances.labels``."""
 
-    META_KEYS = ("img_id", "img_path", "ori_shape", "truth", "in_training")
+    META_KEYS = ("img_id", "img_path", "ori_shape", "turns", "truth", "in_training")
 
     def transform(self, results: dict) -> dict:
         meta = {key: results[key] for key in self.META_KEYS if key in results}

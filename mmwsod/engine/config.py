@@ -1,12 +1,13 @@
 """Reading a config, and applying the command line to it."""
 
-from collections.abc import Mapping
+from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from inspect import signature
 from pathlib import Path
 from typing import Any
 
-from mmengine.config import Config
+from mmengine.config import Config, DictAction
 from mmengine.config.utils import MODULE2PACKAGE
 from mmengine.runner import Runner
 
@@ -49,6 +50,15 @@ def load_config(
             raise UserError(f"{path.name} has no setting '{key}'{hint}")
     cfg.merge_from_dict(dict(options or {}))
     return cfg
+
+
+def parse_options(options: Sequence[str]) -> dict[str, Any]:
+    """``KEY=VALUE`` words, with values read as mmdet's ``--cfg-options`` reads them."""
+    if malformed := [option for option in options if "=" not in option]:
+        raise UserError(f"--cfg-options takes KEY=VALUE, not '{malformed[0]}'")
+    parsed = Namespace()
+    DictAction([], "options")(ArgumentParser(), parsed, options)
+    return parsed.options
 
 
 def _drop_scope_marks(node: object) -> None:

@@ -13,7 +13,13 @@ from mmwsod.errors import check_choice
 from mmwsod.evaluation.coco import coco_precisions
 from mmwsod.evaluation.report import Report
 from mmwsod.evaluation.truth import Truth
-from mmwsod.evaluation.voc import AP_MODES, average_precisions, corlocs, tag_precisions
+from mmwsod.evaluation.voc import (
+    AP_MODES,
+    average_precisions,
+    corlocs,
+    precision_curves,
+    tag_precisions,
+)
 from mmwsod.registry import METRICS
 
 
@@ -59,6 +65,7 @@ class WSODMetric(BaseMetric):
         report = self.report = Report(classes)
         if any(len(truth.boxes) for truth in truths):
             report.columns["mAP"] = average_precisions(found, truths, len(classes), self.ap_mode)
+            report.curves = precision_curves(found, truths, len(classes))
             if self.coco:
                 report.columns.update(coco_precisions(found, truths, classes))
         else:

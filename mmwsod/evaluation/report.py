@@ -14,6 +14,7 @@ class Report:
 
     classes: Sequence[str]
     columns: dict[str, np.ndarray] = field(default_factory=dict)
+    curves: np.ndarray | None = None  # as precision_curves gives them
     notes: list[str] = field(default_factory=list)
 
     def means(self) -> dict[str, float]:

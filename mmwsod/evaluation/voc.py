@@ -16,7 +16,24 @@ _IOU_THR = 0.5
 def average_precisions(
     detections: Sequence[Detections], truths: Sequence[Truth], num_classes: int, mode: str
 ) -> np.ndarray:
-    """A detection of a difficult box neither helps nor hurts; a second one of any other hurts."""
+    return np.array([_ap(*each, mode) for each in _ranked_hits(detections, truths, num_classes)])
+
+
+def precision_curves(
+    detections: Sequence[Detections], truths: Sequence[Truth], num_classes: int
+) -> np.ndarray:
+    """(C, 101): the best precision at a recall of at least 0%, 1% and so on."""
+    ranked = _ranked_hits(detections, truths, num_classes)
+    return np.array([_precision_at(np.linspace(0, 1, 101), *each) for each in ranked])
+
+
+def _ranked_hits(
+    detections: Sequence[Detections], truths: Sequence[Truth], num_classes: int
+) -> list[tuple[np.ndarray, int]]:
+    """For each class, its detections' hits and misses by falling score, and its count of boxes.
+
+    A detection of a difficult box is neither; a second one of any other box is a miss.
+    """
     matches, offset = [], 0
     for found, truth in zip(detections, truths, strict=True):
         match = _matches(found, truth)
@@ -33,9 +50,7 @@ def average_precisions(
     hits &= match >= 0
     counted = ~difficult[match]
     totals = np.bincount(true_labels[~difficult[:-1]], minlength=num_classes)
-    return np.array(
-        [_ap(hits[counted & (labels == c)], totals[c], mode) for c in range(num_classes)]
-    )
+    return [(hits[counted & (labels == c)], totals[c]) for c in range(num_classes)]
 
 
 def corlocs(
@@ -84,13 +99,15 @@ def _ap(hits: np.ndarray, total: int, mode: str) -> float:
     """From the hits and misses in order of falling score."""
     if total == 0:
         return np.nan
-    found = hits.cumsum()
-    precision = found / np.arange(1, len(hits) + 1)
-    envelope = np.maximum.accumulate(precision[::-1])[::-1]
     if check_choice("the AP mode", mode, AP_MODES) == "area":
-        return envelope[hits].sum() / total
-    firsts = np.searchsorted(found / total, np.arange(0, 1.1, 0.1))
-    return np.append(envelope, 0)[firsts].mean()
+        return _precision_at(np.arange(1, total + 1) / total, hits, total).mean()
+    return _precision_at(np.arange(0, 1.1, 0.1), hits, total).mean()
+
+
+def _precision_at(recalls: np.ndarray, hits: np.ndarray, total: int) -> np.ndarray:
+    found = hits.cumsum()
+    envelope = np.maximum.accumulate((found / np.arange(1, len(hits) + 1))[::-1])[::-1]
+    return np.append(envelope, 0)[np.searchsorted(found / max(total, 1), recalls)]
 
 
 def _shares(parts: np.ndarray, totals: np.ndarray) -> np.ndarray:

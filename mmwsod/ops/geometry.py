@@ -18,6 +18,13 @@ def scale_boxes(boxes: Tensor, shape: Sequence[int], new_shape: Sequence[int]) -
     return boxes * boxes.new_tensor([new_shape[1] / shape[1], new_shape[0] / shape[0]] * 2)
 
 
+def grow_boxes(boxes: Tensor, factors: Sequence[float]) -> Tensor:
+    """(R, 4) boxes at each of K sizes, about their centres: (R, K, 4)."""
+    margins = (boxes[:, 2:] - boxes[:, :2]) / 2
+    outwards = torch.cat([-margins, margins], dim=1)[:, None]
+    return boxes[:, None] + outwards * (boxes.new_tensor(factors)[:, None] - 1)
+
+
 def flip_boxes(boxes: Tensor, shape: Sequence[int]) -> Tensor:
     """Mirror left and right."""
     x1, y1, x2, y2 = boxes.unbind(-1)

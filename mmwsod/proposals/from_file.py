@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torchvision.ops import box_iou
 
 from mmwsod.errors import UserError, raise_problems
 from mmwsod.files import read_text
 from mmwsod.name_index import NameIndex
+from mmwsod.ops import ious
 from mmwsod.pictures import picture_shape, read_picture
 from mmwsod.proposals.file_formats import read_proposal_file
 from mmwsod.proposals.selective_search import SelectiveSearch
@@ -94,7 +94,7 @@ class ProposalFile(ProposalSource):
             theirs = torch.from_numpy(self._boxes_of(path))
             if len(ours) and len(theirs):
                 given, swapped = (
-                    box_iou(boxes, ours).amax(dim=1).mean()
+                    ious(boxes, ours).amax(dim=1).mean()
                     for boxes in (theirs, theirs[:, [1, 0, 3, 2]])
                 )
                 gains.append(float(swapped - given))

@@ -54,9 +54,9 @@ def read_collection(
         raise UserError(f"{data}: a class has no name, or is named twice: {list(classes)}")
     folder.problems += respell(records, classes)
 
-    if holdout is not None:
-        if any(record.splits & {"test", "val"} for record in records):
-            raise UserError(f"{data} has a split of its own, so it takes no holdout")
+    if holdout is not None and any(record.splits & {"test", "val"} for record in records):
+        folder.notes.append("the data has a split of its own, which is used in place of a holdout")
+    elif holdout is not None:
         hold_out(records, holdout)
     return Collection(folder.root, layout, list(classes), records, folder.problems, folder.notes)
 

@@ -7,6 +7,7 @@ from support import mmwsod, write_files
 from mmwsod.detections import Detections, to_coco
 from mmwsod.evaluation import Truth, average_precisions, corlocs, proposal_recalls, tag_precisions
 from mmwsod.evaluation.coco import coco_precisions
+from mmwsod.evaluation.voc import precision_curves
 from mmwsod.files import write_json
 
 A, B, C, NOWHERE = [0, 0, 10, 10], [20, 0, 30, 10], [40, 0, 50, 10], [90, 90, 99, 99]
@@ -104,3 +105,8 @@ def test_both_file_kinds_count_widths_inclusively(annotations, tmp_path):
 def test_bad_detections_are_refused(annotations, tmp_path, capsys, files, split, message):
     assert evaluate(annotations, write_files(tmp_path / "saved", files), split) is None
     assert message in capsys.readouterr().err
+
+
+def test_the_precision_recall_curve():
+    (curve,) = precision_curves([ranked(A, NOWHERE, B)], [truth(A, B, C, [60, 0, 70, 10])], 1)
+    assert curve.tolist() == pytest.approx([1] * 26 + [2 / 3] * 25 + [0] * 50)

@@ -76,5 +76,5 @@ def test_proposals_move_with_the_picture(transform, shape):
 
 def test_training_samples_hold_no_boxes(tiny_data):
     training, testing = WSODDataset(tiny_data), WSODDataset(tiny_data, test_mode=True)
-    assert set(training[0]) == {"img_id", "img_path", "tags", "sample_idx"}
+    assert set(training[0]) == {"img_id", "img_path", "tags", "listed_turns", "sample_idx"}
     assert any(len(testing[index]["truth"].boxes) for index in range(len(testing)))

@@ -17,7 +17,7 @@ AS_SAVED = {
     "bom and crlf": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
     "utf-16 with tabs": CLEAN.replace(",", "\t").encode("utf-16"),
     "no-break space": CLEAN.replace(" ", "\xa0"),
-    "numbers in any format": "file;ship;storage tank\n001.jpg;1,00E+00;1.0\nb 港.PNG;0,0;1\nc.tif\n",
+    "numbers in any format": "file;ship;storage tank\n001.jpg;1,00E+00;1.0\nb 港;0,0;1\nc.tif\n",
     "old mac": CLEAN.replace("\n", "\r"),
     "semicolons": "File;Tags\n001.jpg;ship, Storage Tank\nb 港.PNG;storage_tank\nc.tif;none\n",
     "title and blanks": "Survey, May\n,,\n\n" + CLEAN.replace("\n", ",\n,,\n"),

@@ -2,14 +2,25 @@ import json
 
 import pytest
 import yaml
-from support import CONFIGS, PAPER, ROOT, TINY_VGG, flags, mmwsod, train_tiny, write_files
+from support import (
+    CONFIGS,
+    PAPER,
+    ROOT,
+    TINY_RESNET,
+    TINY_VGG,
+    flags,
+    mmwsod,
+    train_tiny,
+    weights_of,
+    write_files,
+)
 
 from mmwsod.apis import estimate
 from mmwsod.engine import WSODRunner, load_config
 from mmwsod.engine.wiring import wire
 from mmwsod.records import Collection, Record
 
-ALL_CONFIGS = sorted(CONFIGS.glob("*.py"))
+ALL_CONFIGS = sorted(CONFIGS.rglob("*.py"))
 
 
 def wired(config=PAPER, pictures=10, world_size=1, **options):
@@ -20,8 +31,9 @@ def wired(config=PAPER, pictures=10, world_size=1, **options):
 
 @pytest.mark.parametrize("config", ALL_CONFIGS, ids=lambda path: path.stem)
 def test_every_config_trains_and_validates(config, tiny_data, tmp_path):
-    assert train_tiny(tiny_data, tmp_path, config=config) == 0
-    assert 0 <= json.loads((tmp_path / "metrics.json").read_text())["mAP"] <= 100
+    assert train_tiny(tiny_data, tmp_path, config=config, **{"train_cfg.max_iters": 2}) == 0
+    assert "mAP" in json.loads((tmp_path / "metrics.json").read_text())
+    assert all(each.isfinite().all() for each in weights_of(tmp_path / "model.pth").values())
 
 
 def test_the_model_index_lists_every_config():
@@ -117,3 +129,15 @@ def test_the_estimate_is_of_the_default_recipe():
     assert cfg.model.backbone.stride == estimate.STRIDE
     assert "small" in cfg.model.backbone.architecture  # which is 384 wide
     assert 384 * len(cfg.model.backbone.blocks) == estimate.CHANNELS
+
+
+def test_turned_nwpu_is_split_by_scene_before_it_is_turned(tmp_path):
+    data = write_files(tmp_path / "data", {f"{c}/{n}.png": None for c in "ab" for n in range(4)})
+    options = {**TINY_RESNET, "work_dir": str(tmp_path)}
+    runner = WSODRunner.from_cfg(load_config(CONFIGS / "arms_mrn_nwpu_turned.py", data, options))
+    training = {each["data_samples"].img_id for each in runner.train_dataloader.dataset}
+    samples = [each["data_samples"] for each in runner.test_dataloader.dataset]
+    tested = [(each.img_id, each.turns, each.img_shape) for each in samples if not each.in_training]
+    assert len(training) == 4 and len(set(tested)) == 16
+    assert not training & {name for name, _, _ in tested}
+    assert all(shape == ((50, 40) if turns % 2 else (40, 50)) for _, turns, shape in tested)

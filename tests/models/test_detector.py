@@ -4,6 +4,7 @@ import pytest
 import torch
 from mmdet.models import BaseDetector, BaseRoIHead
 from mmdet.structures import DetDataSample
+from mmengine.logging import MessageHub
 from mmengine.structures import InstanceData
 from support import PAPER, TINY_VGG, random_boxes
 from torchvision.ops import batched_nms
@@ -11,7 +12,7 @@ from torchvision.ops import batched_nms
 from mmwsod import hardware
 from mmwsod.engine import load_config
 from mmwsod.models.detectors.selection import best_detections, top_of_each_class
-from mmwsod.models.roi_heads import View
+from mmwsod.models.view import View
 from mmwsod.registry import MODELS
 
 
@@ -106,6 +107,66 @@ def test_every_parameter_gets_a_finite_gradient(tags, count):
     for name, parameter in model.named_parameters():
         frozen = name.startswith("backbone") and int(name.split(".")[2]) < 10  # conv1 and conv2
         assert parameter.grad is None if frozen else parameter.grad.isfinite().all(), name
+
+
+BACKBONES = {
+    "vgg": {},
+    "frozen, with region means": {
+        "model.backbone.frozen_stages": 5,
+        "model.roi_head.roi_extractor": dict(_delete_=True, type="RegionMeanExtractor"),
+        "model.roi_head.mil_head": dict(type="ContrastMILHead"),
+    },
+}
+
+
+def swap(kind, **settings):
+    return dict(_delete_=True, type=kind, **settings)
+
+
+def assert_trains(model):
+    given = [(picture(), random_boxes(30, 48), tags) for tags in ([0, 1], [])]
+    model.parse_losses(losses(model.train(), *given))[0].backward()
+    for name, parameter in model.named_parameters():
+        assert not parameter.requires_grad or parameter.grad.isfinite().all(), name
+    assert model.roi_head.last_labels[0][2].num_gts >= 2
+
+
+@pytest.mark.parametrize("backbone", BACKBONES)
+@pytest.mark.parametrize("loss", ["RefinementLoss", "TAFLoss", "BagLoss"])
+@pytest.mark.parametrize("assigner", ["OICR", "PCL", "MIST", "FGSIM", "ARMS", "Relative"])
+def test_any_assigner_works_with_any_loss_and_backbone(assigner, loss, backbone):
+    parts = {
+        "model.train_cfg.assigner": swap(f"{assigner}Assigner"),
+        "model.roi_head.loss_refine": swap(loss),
+    }
+    assert_trains(detector(**parts, **BACKBONES[backbone]))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"model.backbone": swap("MRN")},
+        {"model.roi_head.drop_block": dict(type="ConcreteDropBlock")},
+        {"model.roi_head.loss_contrastive": None},
+        {"model.roi_head.loss_mil": swap("CSCLoss", min_score=0)},
+        {
+            "model.roi_head.loss_mil": swap("CSCLoss", min_score=0),
+            **BACKBONES["frozen, with region means"],
+        },
+    ],
+)
+def test_fgsim_works_with_the_other_methods_parts(options, request):
+    MessageHub.get_instance(request.node.name)  # the start of a run
+    assert_trains(detector(**options))
+
+
+def test_a_turned_samples_boxes_come_back_in_the_files_frame():
+    model = detector(**{"model.roi_head.bbox_coder": None})
+    data = batch((picture(64, 48), torch.tensor([[8.0, 40, 48, 64]]), []))
+    data["data_samples"][0].set_metainfo(dict(turns=1, ori_shape=(96, 128)))
+    assert model.test_step(data)[0].top_instances.bboxes[0].tolist() == pytest.approx(
+        [0, 16, 48, 96], abs=1e-4
+    )
 
 
 def test_a_result_does_not_depend_on_the_batch():

@@ -5,6 +5,7 @@ from support import random_boxes
 from mmwsod.models.backbones import FrozenViT
 from mmwsod.models.necks import PCANeck
 from mmwsod.models.roi_heads import ContrastMILHead, RegionMeanExtractor
+from mmwsod.models.roi_heads.dropout import Dropout
 from mmwsod.ops import box_means
 
 
@@ -20,12 +21,13 @@ def test_box_means_weigh_cut_cells_by_their_area():
 
 def test_the_regions_in_and_around_a_box():
     features = torch.zeros(1, 20, 20)
-    features[0, 5:15, 5:15], features[0, 5:15, 3:5] = 1, 7  # the box, and the strip to its left
-    extractor = RegionMeanExtractor(1, stride=2, ring=1.6, strip=0.2)
+    features[0, 5:15, 5:15], features[0, 5:15, 3:5] = 1, 7  # the box, and a strip to its left
+    features[0, 8:12, 8:12] = 5  # within the inner band
+    extractor = RegionMeanExtractor(1, stride=2, ring=1.6, inner_band=0.6, outer_band=1.2)
     pooled = extractor(features, torch.tensor([[10.0, 10, 30, 30], [0, 0, 40, 40]]))[..., 0]
-    ring = 7 * 20 / (16**2 - 10**2)
-    assert pooled[0].tolist() == pytest.approx([1, ring, 1, 1, 1, 1, 7, 0, 0, 0], abs=1e-4)
-    assert pooled[1, 1] == 0 and not pooled[1, 6:].any()  # nothing lies around the whole picture
+    inside, ring, outer_band = (84 + 5 * 16) / 100, 7 * 20 / (16**2 - 100), 7 * 10 / (12**2 - 100)
+    assert pooled[0].tolist() == pytest.approx([inside, ring, 1, outer_band], abs=1e-4)
+    assert pooled[1, 1] == pooled[1, 3] == 0  # nothing lies around the whole picture
 
 
 def test_contrast_prefers_the_box_whose_ring_lacks_the_class():
@@ -55,3 +57,12 @@ def test_pca_keeps_the_strongest_directions(whitening, variances):
 def test_the_vit_has_a_token_for_each_stride_of_pixels():
     backbone = FrozenViT("test_vit", None, blocks=[1, 2], stride=10)
     assert backbone(torch.randn(1, 3, 40, 61)).shape == (1, backbone.out_channels, 4, 7)
+
+
+@pytest.mark.parametrize("p", [0.25, 0.5])
+def test_dropout_keeps_the_mean_and_treats_every_position_alike(p):
+    dropout, ones = Dropout(p), torch.ones(20_000, 8)
+    output = dropout(ones)
+    assert output.unique().tolist() == pytest.approx([0, 1 / (1 - p)])
+    assert (output == 0).float().mean(dim=0).tolist() == pytest.approx([p] * 8, abs=0.015)
+    assert torch.equal(dropout.eval()(ones), ones)

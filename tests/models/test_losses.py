@@ -8,8 +8,9 @@ from mmengine.logging import MessageHub
 from mmengine.structures import InstanceData
 
 from mmwsod.models.assigners import PseudoLabels
-from mmwsod.models.losses import BranchSamples, ContrastiveLoss, MILLoss, RefinementLoss, TAFLoss
+from mmwsod.models.losses import BagLoss, BranchSamples, ContrastiveLoss, RefinementLoss, TAFLoss
 from mmwsod.models.losses.contrastive import contrastive_loss
+from mmwsod.models.losses.mil import mil_loss
 from mmwsod.models.losses.taf import modulating_factor
 from mmwsod.models.roi_heads.mil_heads import mil_scores
 
@@ -23,12 +24,12 @@ def test_eq1_class_softmax_times_proposal_softmax():
 
 def test_eq2_eq3_binary_cross_entropy_of_the_summed_scores():
     scores = torch.tensor([[0.5, 0.1], [0.2, 0.3]])
-    assert MILLoss()(scores, torch.tensor([0])).item() == pytest.approx(-log(0.7) - log(0.6))
-    assert MILLoss()(scores, torch.tensor([]).long()).item() == pytest.approx(-log(0.3) - log(0.6))
+    assert mil_loss(scores, torch.tensor([0])).item() == pytest.approx(-log(0.7) - log(0.6))
+    assert mil_loss(scores, torch.tensor([]).long()).item() == pytest.approx(-log(0.3) - log(0.6))
 
 
 def test_eq3_is_finite_for_certain_mistakes():
-    loss = MILLoss()(torch.tensor([[0.0, 1.0]]), torch.tensor([0]))
+    loss = mil_loss(torch.tensor([[0.0, 1.0]]), torch.tensor([0]))
     assert loss.item() == pytest.approx(-2 * log(1e-6), rel=0.01)
 
 
@@ -60,6 +61,16 @@ def test_eq6_eq7_weighted_means_over_all_proposals():
         -(0.8 * log(0.6) + 0.8 * log(0.7) + 0.5 * log(0.25)) / 4
     )
     assert loss_bbox.item() == pytest.approx((0.8 * SMOOTH_L1[0] + 0.5 * SMOOTH_L1[1]) / 4)
+
+
+def test_the_bag_loss_takes_the_log_of_each_clusters_mean():
+    given = samples()
+    seeds = InstanceData(labels=torch.tensor([1, 0]))  # the first has no proposals
+    weights, labels = torch.tensor([0.8, 0.8, 0.8, 0]), torch.tensor([0, -1, 0, -1])
+    given.labels = PseudoLabels(seeds, torch.tensor([2, 0, 2, -1]), torch.zeros(4), labels, weights)
+    loss, _ = BagLoss()(given)
+    assert loss.item() == pytest.approx(-(0.8 * 2 * log((0.6 + 0.5) / 2) + 0.8 * log(0.7)) / 4)
+    assert torch.autograd.grad(loss, given.logits)[0].isfinite().all()
 
 
 def test_eq14_mu():

@@ -1,4 +1,4 @@
-_base_ = "./oicr_vgg16.py"
+_base_ = "./fgsim_baseline_vgg16.py"
 
 model = dict(
     roi_head=dict(

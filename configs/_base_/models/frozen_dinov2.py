@@ -17,8 +17,8 @@ model = dict(
     roi_head=dict(
         type="WSODRoIHead",
         roi_extractor=dict(type="RegionMeanExtractor"),
-        roi_encoder=dict(type="RegionEncoder", out_channels=256),
-        mil_head=dict(type="ContrastMILHead"),
+        roi_encoder=dict(type="RegionEncoder", out_channels=256, dropout=0.5),
+        mil_head=dict(type="ContrastMILHead", dropout=0.5),
         branch_weights=[3, 1, 1],
         loss_mil=dict(type="MILLoss"),
         loss_refine=dict(type="RefinementLoss"),

@@ -1,4 +1,4 @@
-from mmwsod.engine.hooks.features import FeatureCacheHook, FitNeckHook
+from mmwsod.engine.hooks.features import FeatureCacheHook, FitHook
 from mmwsod.engine.hooks.results import DrawHook, MetricsFileHook
 from mmwsod.engine.hooks.saving import ModelFileHook
 from mmwsod.engine.hooks.watching import FiniteLossHook, SeedCountHook
@@ -7,7 +7,7 @@ __all__ = [
     "DrawHook",
     "FeatureCacheHook",
     "FiniteLossHook",
-    "FitNeckHook",
+    "FitHook",
     "MetricsFileHook",
     "ModelFileHook",
     "SeedCountHook",

@@ -40,7 +40,7 @@ class FeatureCacheHook(Hook):
     def _attach(self, runner: WSODRunner) -> ArrayCache | None:
         detector, device = runner.detector, runner.detector.data_preprocessor.device
         backbone = detector.backbone
-        if not any(parameter.requires_grad for parameter in backbone.parameters()):
+        if detector.backbone_is_frozen and getattr(backbone, "fitted", True):
             weights = digest(*(each.cpu().numpy() for each in backbone.state_dict().values()))
             precision = device.type, detector.bfloat16 and has_bfloat16(device)
             detector.feature_cache = ArrayCache("features", [repr(backbone), weights, precision])
@@ -55,24 +55,32 @@ class FeatureCacheHook(Hook):
 
 
 @HOOKS.register_module()
-class FitNeckHook(Hook):
-    """Fits a neck such as ``PCANeck`` to some training pictures, unless a checkpoint did."""
+class FitHook(Hook):
+    """Fits the parts that learn from pictures without labels, unless a checkpoint has: a backbone
+    such as ``MRN``, and a neck such as ``PCANeck``."""
 
     def __init__(self, pictures: int = 128) -> None:
         self.pictures = pictures
 
     def before_train(self, runner: WSODRunner) -> None:
-        neck, count = runner.detector.neck, len(runner.train_dataloader.dataset)
-        if hasattr(neck, "fit") and not neck.fitted:
-            neck.fit(_training_features(runner, range(0, count, max(1, count // self.pictures))))
-            for buffer in neck.buffers():
-                dist.broadcast(buffer)
+        detector, count = runner.detector, len(runner.train_dataloader.dataset)
+        some = range(0, count, max(1, count // self.pictures))
+        inputs = {detector.backbone: _training_pictures, detector.neck: _training_features}
+        for part, read in inputs.items():
+            if hasattr(part, "fit") and not part.fitted:
+                part.fit(read(runner, some))
+                for tensor in part.state_dict().values():
+                    dist.broadcast(tensor)
+
+
+def _training_pictures(runner: WSODRunner, indices: Iterable[int]) -> Iterator[Tensor]:
+    loader = runner.train_dataloader
+    for index in indices:
+        batch = runner.detector.data_preprocessor(loader.collate_fn([loader.dataset[index]]))
+        height, width = batch["data_samples"][0].img_shape
+        yield batch["inputs"][0, :, :height, :width]
 
 
 @torch.no_grad()
 def _training_features(runner: WSODRunner, indices: Iterable[int]) -> Iterator[Tensor]:
-    loader, detector = runner.train_dataloader, runner.detector
-    for index in indices:
-        batch = detector.data_preprocessor(loader.collate_fn([loader.dataset[index]]))
-        height, width = batch["data_samples"][0].img_shape
-        yield detector.backbone_features(batch["inputs"][0, :, :height, :width])
+    yield from map(runner.detector.backbone_features, _training_pictures(runner, indices))

@@ -45,6 +45,8 @@ class SeedCountHook(Hook):
         for sample, branches in zip(data_batch["data_samples"], mined, strict=True):
             self._seeds += [labels.seeds.labels for labels in branches]
             self._tags += [sample.gt_instances.labels] * len(branches)
+        if counts := [labels.num_gts for branches in mined for labels in branches]:
+            runner.message_hub.update_scalar("train/seeds", sum(counts) / len(counts))
         due = self.every_n_train_iters(runner, self.interval) or self.is_last_train_iter(runner)
         if due and self._tags:
             classes = runner.collection.classes

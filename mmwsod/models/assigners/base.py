@@ -6,7 +6,8 @@ import torch
 from mmdet.models.task_modules import AssignResult, BaseAssigner
 from mmengine.structures import InstanceData
 from torch import Tensor
-from torchvision.ops import box_iou
+
+from mmwsod.ops import ious
 
 
 class PseudoLabels(AssignResult):
@@ -67,7 +68,7 @@ class SeedAssigner(BaseAssigner):
         if len(seeds) == 0:
             return _all_background(boxes, classes)
 
-        overlaps, nearest = box_iou(boxes, seeds.bboxes).max(dim=1)
+        overlaps, nearest = ious(seeds.bboxes, boxes).max(dim=0)
         positive, ignored = overlaps >= self.pos_iou_thr, overlaps < self.ignore_iou_thr  # Eq. 5
         return PseudoLabels(
             seeds,

@@ -8,9 +8,14 @@ from torchvision.ops import batched_nms
 from mmwsod.models.assigners.base import seeds_at
 
 
+def share_count(total: int, share: float) -> int:
+    """Rounded down, but at least one."""
+    return max(1, int(share * total))
+
+
 def top_share(scores: Tensor, share: float) -> Tensor:
-    """A mask of the best ``share`` of the rows in each column: rounded down, but at least one."""
-    best = scores.topk(max(1, int(share * len(scores))), dim=0, sorted=False).indices
+    """A mask of the best ``share`` of the rows in each column."""
+    best = scores.topk(share_count(len(scores), share), dim=0, sorted=False).indices
     return torch.zeros_like(scores, dtype=torch.bool).scatter_(0, best, True)
 
 

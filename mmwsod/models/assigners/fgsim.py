@@ -2,11 +2,11 @@
 
 from mmengine.structures import InstanceData
 from torch import Tensor
-from torchvision.ops import box_iou
 
 from mmwsod.errors import UserError, check_choice
 from mmwsod.models.assigners.base import SeedAssigner
 from mmwsod.models.assigners.candidates import seeds_after_nms, top_share
+from mmwsod.ops import ious
 from mmwsod.registry import TASK_UTILS
 
 
@@ -55,5 +55,5 @@ class FGSIMAssigner(SeedAssigner):
         """(R, B, K) scores to the (R, K) mask of the union over the B branches."""
         if self.bank == "initial":
             return top_share(stream_scores, self.q).any(dim=1)
-        overlaps = box_iou(boxes, boxes[stream_scores.argmax(dim=0).flatten()])
+        overlaps = ious(boxes, boxes[stream_scores.argmax(dim=0).flatten()])
         return (overlaps.view_as(stream_scores) >= self.pos_iou_thr).any(dim=1)

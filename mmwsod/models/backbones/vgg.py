@@ -53,7 +53,12 @@ class VGG16(BaseModule):
             return
         for layer in self.features:
             if isinstance(layer, nn.Conv2d) and layer.bias is not None:
+                # Thirteen plain layers hardly learn from a Gaussian start. Beginning as the
+                # identity plus a little noise, they pass the picture on, and in its place.
                 nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+                if layer.in_channels > 3:
+                    identity = nn.init.dirac_(torch.empty_like(layer.weight))
+                    layer.weight.data.mul_(0.3).add_(identity)
                 nn.init.zeros_(layer.bias)
 
     def forward(self, pictures: Tensor) -> Tensor:

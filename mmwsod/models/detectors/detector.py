@@ -1,6 +1,7 @@
 """The one detector: a backbone, an optional neck, and the RoI head on given proposals."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import product
 
 import torch
@@ -13,8 +14,8 @@ from torch import Tensor
 from mmwsod.cache import ArrayCache
 from mmwsod.hardware import bfloat16_where_fast
 from mmwsod.models.detectors.selection import best_detections, top_of_each_class
-from mmwsod.models.roi_heads import View
-from mmwsod.ops import flip_boxes, scale_boxes, scaled_shape
+from mmwsod.models.view import View
+from mmwsod.ops import flip_boxes, scale_boxes, scaled_shape, turn_boxes
 from mmwsod.registry import MODELS
 
 
@@ -52,6 +53,10 @@ class WSODDetector(BaseDetector):
         self.train_cfg, self.test_cfg, self.bfloat16 = train_cfg or {}, test_cfg, bfloat16
         self.feature_cache: ArrayCache | None = None  # set by FeatureCacheHook
 
+    @property
+    def backbone_is_frozen(self) -> bool:
+        return not any(parameter.requires_grad for parameter in self.backbone.parameters())
+
     def backbone_features(self, picture: Tensor) -> Tensor:
         """(3, H, W) to (C, H / stride, W / stride)."""
 
@@ -73,7 +78,8 @@ class WSODDetector(BaseDetector):
 
     def loss(self, batch_inputs: Tensor, batch_data_samples: SampleList) -> dict[str, Tensor]:
         pictures = _unpadded(batch_inputs, batch_data_samples)
-        views = [self._view(picture) for picture in pictures]
+        make_view = self._view_with_source if self.roi_head.loss_mil.needs_source else self._view
+        views = [make_view(picture) for picture in pictures]
         turned_views = []
         if self.roi_head.turned_branches:
             choices = self.train_cfg.get("turns", (1, 2, 3))
@@ -135,11 +141,21 @@ class WSODDetector(BaseDetector):
         with bfloat16_where_fast(picture.device, self.bfloat16):
             scores, boxes = self.roi_head.predict(view, proposals)
         boxes = flip_boxes(boxes, shape) if flip else boxes
+        turns = sample.get("turns", 0)
+        boxes, shape = turn_boxes(boxes, shape, -turns), shape[::-1] if turns % 2 else shape
         return scores, scale_boxes(boxes, shape, sample.ori_shape)
 
     def _view(self, picture: Tensor, turns: int = 0) -> View:
         (features,) = self.extract_feat([picture.rot90(turns, (1, 2)) if turns else picture])
         return View(features, (picture.shape[1], picture.shape[2]), turns)
+
+    def _view_with_source(self, picture: Tensor) -> View:
+        """A frozen backbone's features may come from the cache, so gradients end at them."""
+        if self.backbone_is_frozen:
+            view = self._view(picture)
+            return replace(view, source=view.features.requires_grad_())
+        picture = picture.detach().requires_grad_()
+        return replace(self._view(picture), source=picture)
 
 
 def _unpadded(batch: Tensor, samples: SampleList) -> list[Tensor]:

@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mmwsod.models.view import View
 from mmwsod.registry import MODELS
 
 
@@ -20,5 +21,10 @@ class MILLoss(nn.Module):
         super().__init__()
         self.loss_weight = loss_weight
 
-    def forward(self, scores: Tensor, classes: Tensor) -> Tensor:
+    @property
+    def needs_source(self) -> bool:
+        """Whether the next step's views must have a ``source``."""
+        return False
+
+    def forward(self, scores: Tensor, classes: Tensor, boxes: Tensor, view: View) -> Tensor:
         return self.loss_weight * mil_loss(scores, classes)

@@ -23,11 +23,6 @@ class BranchSamples:
     seed_boxes: Tensor  # (P, 4)
     delta_errors: Tensor  # (P, 4) predicted minus target deltas; 0 without regression
 
-    def log_likelihoods(self) -> Tensor:
-        """(R,) the logarithm of the probability that each proposal gives to its label."""
-        columns = self.labels.labels % self.logits.shape[1]  # -1, the background, is the last
-        return -F.cross_entropy(self.logits, columns, reduction="none")
-
 
 @MODELS.register_module()
 class RefinementLoss(nn.Module):
@@ -40,7 +35,7 @@ class RefinementLoss(nn.Module):
     def forward(self, samples: BranchSamples) -> tuple[Tensor, Tensor]:
         """The classification loss and the box loss."""
         weights, positives = samples.labels.weights, samples.labels.positives
-        log_likelihoods, errors = samples.log_likelihoods(), samples.delta_errors
+        log_likelihoods, errors = self.log_likelihoods(samples), samples.delta_errors
         class_factors, box_factors = self.factors(samples, log_likelihoods)
 
         class_losses = -weights * log_likelihoods  # Eq. 6
@@ -51,6 +46,11 @@ class RefinementLoss(nn.Module):
             (class_factors * class_losses).sum() / count,
             self.bbox_weight * (box_factors * box_losses).sum() / count,
         )
+
+    def log_likelihoods(self, samples: BranchSamples) -> Tensor:
+        """(R,) the logarithm of the probability that each proposal gives to its label."""
+        columns = samples.labels.labels % samples.logits.shape[1]  # the background, -1, is last
+        return -F.cross_entropy(samples.logits, columns, reduction="none")
 
     def factors(
         self, samples: BranchSamples, log_likelihoods: Tensor

@@ -4,9 +4,9 @@ import math
 
 import torch
 from mmdet.structures.bbox import bbox_overlaps
-from mmengine.logging import MessageHub
 from torch import Tensor
 
+from mmwsod.models.losses.progress import training_progress
 from mmwsod.models.losses.refinement import BranchSamples, RefinementLoss
 from mmwsod.registry import MODELS
 
@@ -38,9 +38,7 @@ class TAFLoss(RefinementLoss):
 
     @property
     def mu(self) -> float:
-        """Follows the runner's iteration, so it survives a resume; 0 outside a runner."""
-        hub = MessageHub.get_current_instance()
-        return modulating_factor(hub.get_info("iter", 0), hub.get_info("max_iters", 1), self.delta)
+        return modulating_factor(*training_progress(), self.delta)
 
     def factors(self, samples: BranchSamples, log_likelihoods: Tensor) -> tuple[Tensor, Tensor]:
         positives, likelihoods = samples.labels.positives, log_likelihoods.exp()

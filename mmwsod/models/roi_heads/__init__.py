@@ -1,21 +1,22 @@
 from mmwsod.models.roi_heads.branch import RefinementBranch
+from mmwsod.models.roi_heads.drop_block import ConcreteDropBlock
 from mmwsod.models.roi_heads.embedding import EmbeddingHead
-from mmwsod.models.roi_heads.encoders import RegionEncoder, TwoFCEncoder
+from mmwsod.models.roi_heads.encoders import FlatEncoder, RegionEncoder, TwoFCEncoder
 from mmwsod.models.roi_heads.mil_heads import ContrastMILHead, WSDDNHead
 from mmwsod.models.roi_heads.region_means import RegionMeanExtractor
 from mmwsod.models.roi_heads.roi_head import WSODRoIHead
 from mmwsod.models.roi_heads.roi_pool import RoIPoolExtractor
-from mmwsod.models.roi_heads.view import View
 
 __all__ = [
+    "ConcreteDropBlock",
     "ContrastMILHead",
     "EmbeddingHead",
+    "FlatEncoder",
     "RefinementBranch",
     "RegionEncoder",
     "RegionMeanExtractor",
     "RoIPoolExtractor",
     "TwoFCEncoder",
-    "View",
     "WSDDNHead",
     "WSODRoIHead",
 ]

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from mmwsod.models.assigners import PseudoLabels
 from mmwsod.models.losses import BranchSamples
-from mmwsod.models.roi_heads.view import View
+from mmwsod.models.view import View
 
 
 class RefinementBranch(BaseModule):

@@ -3,6 +3,7 @@
 from mmengine.model import BaseModule
 from torch import Tensor, nn
 
+from mmwsod.models.roi_heads.dropout import Dropout
 from mmwsod.models.weights import pretrained_weights
 from mmwsod.registry import MODELS
 
@@ -27,7 +28,7 @@ class TwoFCEncoder(BaseModule):
         self.out_channels, self.pretrained = out_channels, pretrained
         self.fc6 = nn.Linear(in_shape[0] * in_shape[1], out_channels)
         self.fc7 = nn.Linear(out_channels, out_channels)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def init_weights(self) -> None:
         if not self.pretrained:
@@ -58,7 +59,19 @@ class RegionEncoder(BaseModule):
         super().__init__()
         self.out_channels = out_channels
         self.fc = nn.Linear(in_shape[0] * in_shape[1], out_channels)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def forward(self, pooled: Tensor) -> Tensor:
         return self.dropout(self.fc(pooled.flatten(1)).relu_())
+
+
+@MODELS.register_module()
+class FlatEncoder(BaseModule):
+    """No layer at all, for a head without branches whose MIL head reads the pooled features."""
+
+    def __init__(self, in_shape: tuple[int, int]) -> None:
+        super().__init__()
+        self.out_channels = in_shape[0] * in_shape[1]
+
+    def forward(self, pooled: Tensor) -> Tensor:
+        return pooled.flatten(1)

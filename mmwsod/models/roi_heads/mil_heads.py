@@ -7,6 +7,7 @@ class would be constant.
 from mmengine.model import BaseModule
 from torch import Tensor, nn
 
+from mmwsod.models.roi_heads.dropout import Dropout
 from mmwsod.models.roi_heads.region_means import INSIDE, RING
 from mmwsod.registry import MODELS
 
@@ -38,12 +39,18 @@ class ContrastMILHead(BaseModule):
     """
 
     def __init__(
-        self, num_classes: int, in_channels: int, pooled_channels: int, hidden_channels: int = 256
+        self,
+        num_classes: int,
+        in_channels: int,
+        pooled_channels: int,
+        hidden_channels: int = 256,
+        dropout: float = 0.0,
     ) -> None:
         super().__init__()
         self.scorer = nn.Sequential(
             nn.Linear(pooled_channels, hidden_channels),
             nn.ReLU(inplace=True),
+            Dropout(dropout),
             nn.Linear(hidden_channels, num_classes + 1),
         )
 

@@ -10,10 +10,11 @@ from mmengine.model import ModuleList
 from mmengine.structures import InstanceData
 from torch import Tensor
 
+from mmwsod.errors import UserError
 from mmwsod.hardware import full_precision
 from mmwsod.models.assigners import PseudoLabels
 from mmwsod.models.roi_heads.branch import RefinementBranch
-from mmwsod.models.roi_heads.view import View
+from mmwsod.models.view import View
 from mmwsod.registry import MODELS, TASK_UTILS
 
 
@@ -36,6 +37,7 @@ class WSODRoIHead(BaseRoIHead):
         mil_head: Scores proposals so that their sum predicts the picture's tags.
         branch_weights: The loss weight of each refinement branch, and so their number.
         turned_branches: The branches, counted from 0, that train on the turned picture.
+        drop_block: Hides parts of the pooled features while training.
         bbox_coder: Without one, the branches do not regress boxes.
         embedding: φ, for the assigners and the loss that compare proposals.
         loss_mil, loss_refine, loss_contrastive: Only training needs them; the last is optional.
@@ -52,6 +54,7 @@ class WSODRoIHead(BaseRoIHead):
         mil_head: dict,
         branch_weights: Sequence[float] = (3, 1, 1),
         turned_branches: Sequence[int] = (),
+        drop_block: OptConfigType = None,
         bbox_coder: OptConfigType = None,
         embedding: OptConfigType = None,
         loss_mil: OptConfigType = None,
@@ -67,6 +70,8 @@ class WSODRoIHead(BaseRoIHead):
         width, pooled_channels = self.roi_encoder.out_channels, self.roi_extractor.out_shape[1]
         sizes = dict(num_classes=num_classes, in_channels=width, pooled_channels=pooled_channels)
         self.mil_head = MODELS.build(mil_head, default_args=sizes)
+        in_shape = self.roi_extractor.out_shape
+        self.drop_block = drop_block and MODELS.build(dict(drop_block, in_shape=in_shape))
         coder = bbox_coder and TASK_UTILS.build(bbox_coder)
         self.branches = ModuleList(
             RefinementBranch(width, num_classes, coder) for _ in branch_weights
@@ -75,6 +80,10 @@ class WSODRoIHead(BaseRoIHead):
         self.loss_mil = loss_mil and MODELS.build(loss_mil)
         self.loss_refine = loss_refine and MODELS.build(loss_refine)
         self.loss_contrastive = loss_contrastive and MODELS.build(loss_contrastive)
+        if self.loss_contrastive and not (self.embedding and self.branches):
+            raise UserError("model.roi_head.loss_contrastive needs an embedding and branches")
+        if self.embedding:  # distributed training would wait for a gradient that never comes
+            self.embedding.requires_grad_(bool(self.loss_contrastive))
         self.last_labels: list[list[PseudoLabels]] = []  # by picture and branch, for hooks
 
     def init_bbox_head(self, roi_extractor: dict, roi_encoder: dict) -> None:
@@ -85,7 +94,8 @@ class WSODRoIHead(BaseRoIHead):
         raise NotImplementedError("tags give nothing to learn masks from")
 
     def init_assigner_sampler(self) -> None:
-        self.assigner = self.train_cfg and TASK_UTILS.build(self.train_cfg["assigner"])
+        assigner = (self.train_cfg or {}).get("assigner")
+        self.assigner = assigner and TASK_UTILS.build(assigner)
 
     def loss(
         self,
@@ -140,6 +150,7 @@ class WSODRoIHead(BaseRoIHead):
         ]
         # One product for the whole batch, so that fc6's huge gradient is written only once.
         joined = torch.cat(pooled) if len(pooled) > 1 else pooled[0]
+        joined = self.drop_block(joined) if self.drop_block else joined
         counts = [len(each) for each in pooled]
         features = self.roi_encoder(joined).float().split(counts)
         return [RoIs(*parts) for parts in zip(views, joined.split(counts), features, strict=True)]
@@ -155,7 +166,7 @@ class WSODRoIHead(BaseRoIHead):
 
         with full_precision(boxes.device):
             mil_scores = self.mil_head(upright.features, upright.pooled)
-            losses = {"loss_mil": self.loss_mil(mil_scores, tags.labels)}
+            losses = {"loss_mil": self.loss_mil(mil_scores, tags.labels, boxes, upright.view)}
             logits = [
                 branch(rois.features) for branch, rois in zip(self.branches, seen, strict=True)
             ]

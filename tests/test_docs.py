@@ -1,9 +1,10 @@
 import json
 import re
 import shlex
+import sys
 
 import pytest
-from support import ROOT, TINY_VIT, flags, mmwsod, write_files
+from support import ROOT, TINY_VIT, flags, mmwsod, run_script, write_files
 
 from mmwsod.engine import load_config
 
@@ -38,3 +39,15 @@ def test_the_configs_pages_examples(tmp_path, index, data_root, assigner):
     write_files(tmp_path, {"example.py": blocks("configs.md", "python")[index]})
     cfg = load_config(tmp_path / "example.py")
     assert (cfg.data_root, cfg.model.train_cfg.assigner.type) == (data_root, assigner)
+
+
+def test_the_page_on_adding_an_assigner(tiny_data, tmp_path):
+    code, config = blocks("new_assigner.md", "python")
+    write_files(tmp_path, {"smallest.py": code, "smallest_config.py": config})
+    (command,) = blocks("new_assigner.md", "sh")
+    variable, program, *arguments = command.replace("DIR", str(tiny_data)).split()
+    assert (variable, program) == ("PYTHONPATH=.", "mmwsod")
+    train = [sys.executable, "-m", "mmwsod", *arguments, *flags(TINY_VIT)]
+    printed = run_script(*train, cwd=tmp_path, PYTHONPATH=f".:{ROOT}")
+    assert "court 1.0, plane 1.0, tank 1.0" in printed  # seeds per tagged picture
+    assert mmwsod("detect", tmp_path / "run/model.pth", tiny_data, "--out", tmp_path) == 0

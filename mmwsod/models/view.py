@@ -14,6 +14,7 @@ class View:
     features: Tensor  # (C, H, W)
     shape: tuple[int, int]
     turns: int = 0
+    source: Tensor | None = None  # (C, H, W), for a loss that takes gradients with respect to it
 
     def place(self, boxes: Tensor) -> Tensor:
         """Move boxes from the picture into this view."""

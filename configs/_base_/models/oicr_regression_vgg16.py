@@ -1,0 +1,7 @@
+_base_ = "./oicr_vgg16.py"
+
+model = dict(
+    roi_head=dict(
+        bbox_coder=dict(type="mmdet.DeltaXYWHBBoxCoder", target_stds=[0.1, 0.1, 0.2, 0.2])
+    )
+)

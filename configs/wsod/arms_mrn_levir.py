@@ -1,0 +1,3 @@
+_base_ = "./arms_mrn_nwpu.py"
+
+data_root = "data/LEVIR"

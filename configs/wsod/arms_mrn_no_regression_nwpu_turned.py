@@ -1,0 +1,3 @@
+_base_ = "./arms_mrn_nwpu_turned.py"
+
+model = dict(roi_head=dict(bbox_coder=None))

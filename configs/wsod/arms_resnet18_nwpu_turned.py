@@ -1,0 +1,3 @@
+_base_ = "./arms_mrn_nwpu_turned.py"
+
+model = dict(backbone=dict(type="ResNet18"))

@@ -1,0 +1,3 @@
+_base_ = "./arms_mrn_nwpu_turned.py"
+
+model = dict(train_cfg=dict(assigner=dict(_delete_=True, type="OICRAssigner")))
