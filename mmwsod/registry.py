@@ -1,7 +1,11 @@
 """Child registries of mmdet's. A part of mmdet itself is named ``mmdet.Name`` in a config."""
 
 from mmdet import registry as mmdet
+from mmengine.config.utils import MODULE2PACKAGE
 from mmengine.registry import Registry
+
+# MMEngine resolves `package::` in a config's `_base_` only for the packages in this table.
+MODULE2PACKAGE["mmwsod"] = "mmwsod"
 
 
 def _child(parent: Registry, location: str) -> Registry:

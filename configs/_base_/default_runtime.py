@@ -1,5 +1,5 @@
 default_scope = "mmwsod"
-runner_type = "WSODRunner"
+runner_type = "mmwsod.WSODRunner"
 
 default_hooks = dict(
     logger=dict(type="LoggerHook", interval=50, log_metric_by_epoch=False),

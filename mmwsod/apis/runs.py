@@ -34,11 +34,24 @@ def train(cfg: Config, validate: bool = True, overwrite: bool = False) -> WSODRu
         this_run.update(val_cfg=None, val_dataloader=None, val_evaluator=None)
     runner = WSODRunner.from_cfg(this_run)
     if dist.is_main_process():
+        if holds_a_run and not resumable:
+            _forget_earlier_run(work_dir, keep=cfg.load_from)
         reusable = copy.deepcopy(cfg)
         reusable.update(launcher="none", resume=False, load_from=None)
         reusable.dump(work_dir / RUN_CONFIG)
     runner.train()
     return runner
+
+
+def _forget_earlier_run(work_dir: Path, keep: str | None) -> None:
+    """Its checkpoints and figures would pass for this run's. Its model stays until replaced."""
+    for path in [
+        *work_dir.glob("iter_*.pth"),
+        work_dir / "last_checkpoint",
+        work_dir / "metrics.json",
+    ]:
+        if not (keep and path.resolve() == Path(keep).resolve()):
+            path.unlink(missing_ok=True)
 
 
 def test(cfg: Config, checkpoint: str | Path) -> dict[str, float]:

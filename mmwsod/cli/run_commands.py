@@ -12,12 +12,6 @@ def add_to(commands: argparse._SubParsersAction) -> None:
     train = commands.add_parser("train", help="train from image-level tags; writes model.pth")
     train.add_argument("config", nargs="?", help="default: the default recipe")
     _add_run_flags(train)
-    train.add_argument(
-        "--holdout",
-        type=float,
-        metavar="FRACTION",
-        help="share of the pictures to test on, for data without a test split",
-    )
     train.add_argument("--no-validate", action="store_true", help="do not score the model")
     train.add_argument(
         "--resume",
@@ -42,6 +36,12 @@ def add_to(commands: argparse._SubParsersAction) -> None:
 
 def _add_run_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data", help="a data set to use in place of the config's")
+    parser.add_argument(
+        "--holdout",
+        type=float,
+        metavar="FRACTION",
+        help="share of the pictures to test on, for data without a test split",
+    )
     parser.add_argument("--work-dir", help="default: work_dirs/ and the config's name")
     parser.add_argument("--show-dir", help="save the scored pictures there, with boxes drawn")
     parser.add_argument(
@@ -65,6 +65,8 @@ def _config(args: argparse.Namespace) -> "Config":
     cfg = load_config(args.config, args.data, parse_options(args.cfg_options))
     cfg.launcher = args.launcher
     cfg.work_dir = args.work_dir or cfg.get("work_dir", f"work_dirs/{Path(cfg.filename).stem}")
+    if args.holdout is not None:
+        cfg.holdout = args.holdout
     if args.show_dir:
         cfg.default_hooks.draw = dict(type="DrawHook", out_dir=args.show_dir)
     if args.amp:
@@ -76,8 +78,6 @@ def _train(args: argparse.Namespace) -> None:
     from mmwsod.apis.runs import train
 
     cfg = _config(args)
-    if args.holdout is not None:
-        cfg.holdout = args.holdout
     if args.resume:
         cfg.update(resume=True, load_from=None if args.resume == "auto" else args.resume)
     train(cfg, validate=not args.no_validate, overwrite=args.overwrite)

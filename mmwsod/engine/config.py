@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from mmengine.config import Config, DictAction
-from mmengine.config.utils import MODULE2PACKAGE
 from mmengine.runner import Runner
 
+import mmwsod.registry  # noqa: F401 (teaches MMEngine `mmwsod::`)
 from mmwsod.errors import UserError
 
 CONFIGS = Path(__file__).parents[1] / ".mim" / "configs"
@@ -18,9 +18,6 @@ DEFAULT_CONFIG = CONFIGS / "wsod" / "default.py"
 _SCOPE = "mmwsod::"
 # What the runner reads from a config, beside its own arguments.
 _OPTIONAL_KEYS = ("compile", "find_unused_parameters", "model_wrapper_cfg", "sync_bn")
-
-# MMEngine resolves `package::` in `_base_` only for the packages in this table.
-MODULE2PACKAGE["mmwsod"] = "mmwsod"
 
 
 def load_config(

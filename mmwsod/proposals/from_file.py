@@ -1,5 +1,6 @@
 """Proposals that the user already has."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -73,10 +74,11 @@ class ProposalFile(ProposalSource):
 
     def _boxes_of(self, path: Path | None) -> np.ndarray:
         # PASCAL VOC 2012's 2008_000001 is the number 2008000001 in wetectron's files.
-        spellings = [path.absolute().as_posix(), path.stem.replace("_", "")] if path else []
-        for spelling in spellings:
-            if name := self.index.find(spelling):
-                return self.boxes[name]
+        name = path and self.index.find(path.absolute().as_posix())
+        if path and not name and re.fullmatch(r"\d+_\d+", path.stem):
+            name = self.index.find(path.stem.replace("_", ""))
+        if name:
+            return self.boxes[name]
         raise UserError(f"{self.label}: has no proposals for {path}")
 
     def _check_fit(self, path: Path, height: int, width: int) -> None:

@@ -49,4 +49,4 @@ def respell(records: Sequence[Record], classes: Sequence[str]) -> list[str]:
 
 
 def _names(record: Record) -> list[str]:
-    return list(dict.fromkeys([*record.tags, *(box.name for box in record.boxes or ())]))
+    return sorted({box.name for box in record.boxes or ()}.union(record.tags))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class LabelledBox(NamedTuple):
@@ -18,7 +18,7 @@ class LabelledBox(NamedTuple):
 
     @classmethod
     def from_inclusive(
-        cls, name: str, corners: Iterable[str], difficult: bool = False
+        cls, name: str, corners: Iterable[Any], difficult: bool = False
     ) -> "LabelledBox":
         """From the first and last pixel, counted from 1, as PASCAL VOC writes them."""
         x1, y1, x2, y2 = map(float, corners)

@@ -83,7 +83,11 @@ LAYOUTS = {
         **at("x/airplane/", "b.png"),
         **at("x/Background/", "c.JPG"),
     },
-    "table": {**at(""), "tags.csv": "file,tags\nc,\nb,airplane\na,ship\n"},
+    "table": {
+        **at(""),
+        "run/scalars.json": "{}\n{}\n",
+        "tags.csv": "file,tags\nc,\nb,airplane\na,ship\n",
+    },
 }
 
 

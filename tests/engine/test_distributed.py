@@ -6,9 +6,11 @@ import sys
 import pytest
 import torch
 from support import (
+    CONFIGS,
     PAPER,
     ROOT,
     TINY_VGG,
+    TINY_VIT,
     flags,
     mmwsod,
     run_script,
@@ -71,6 +73,13 @@ def test_two_processes_score_as_one_does(tiny_run, tmp_path):
         json.loads((tmp_path / name / "metrics.json").read_text()) for name in ("one", "two")
     )
     assert (two["mAP"], two["CorLoc"]) == pytest.approx((one["mAP"], one["CorLoc"]), abs=0.01)
+
+
+def test_the_default_recipe_in_two_processes(tiny_data, tmp_path, empty_cache):
+    arguments = ["--data", tiny_data, "--work-dir", tmp_path, *flags(TINY_VIT)]
+    launch("dist_train.sh", CONFIGS / "default.py", 2, *arguments)
+    assert weights_of(tmp_path / "model.pth")["neck.fitted"]
+    assert len(list(empty_cache.glob("*/features/*/*/*.npy"))) == 18  # one backbone, once each
 
 
 def test_two_nodes_share_out_the_proposals(tiny_data, tmp_path):

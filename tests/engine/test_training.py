@@ -88,12 +88,13 @@ def test_resuming_continues_mu_and_the_learning_rate(tiny_data, tmp_path, monkey
 
 
 def test_an_earlier_run_is_replaced_only_when_asked(tiny_data, tmp_path, capsys):
-    write_files(tmp_path, {"model.pth": "precious"})
+    write_files(tmp_path, {"model.pth": "precious", "iter_9.pth": "", "metrics.json": "{}"})
     for extra in ([], ["--resume"]):
         assert train_tiny(tiny_data, tmp_path, *extra) == 1
         assert "holds an earlier run" in capsys.readouterr().err
     assert (tmp_path / "model.pth").read_text() == "precious"
-    assert train_tiny(tiny_data, tmp_path, "--overwrite") == 0
+    assert train_tiny(tiny_data, tmp_path, "--overwrite", "--no-validate") == 0
+    assert not (tmp_path / "iter_9.pth").exists() and not (tmp_path / "metrics.json").exists()
     assert train_tiny(tiny_data, tmp_path, "--resume", **{"train_cfg.max_iters": 4}) == 0
     assert (tmp_path / "last_checkpoint").read_text().endswith("iter_4.pth")
 

@@ -1,3 +1,3 @@
-_base_ = "./mist.py"
+_base_ = "./mist.py"  # for its box regression
 
 model = dict(train_cfg=dict(assigner=dict(type="ARMSAssigner")))

@@ -1,4 +1,4 @@
-_base_ = "./mist.py"
+_base_ = "./mist.py"  # for its box regression
 
 model = dict(
     roi_head=dict(

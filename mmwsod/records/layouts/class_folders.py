@@ -43,7 +43,7 @@ def _join_copies(folder: Folder, records: list[Record]) -> list[Record]:
     for group in namesakes.values():
         firsts: dict[bytes, Record] = {}
         for record in group:
-            content = (folder.root / record.name).read_bytes() if len(group) > 1 else b""
+            content = folder.content(record.name) if len(group) > 1 else b""
             first = firsts.setdefault(content, record)
             if first is record:
                 continue

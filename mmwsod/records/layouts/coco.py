@@ -14,6 +14,7 @@ def read(folder: Folder) -> list[Record] | None:
     files = [f for f in folder.ending_in(".json") if f.rpartition("/")[2] not in RESULT_FILES]
     # COCO's own download also has captions and keypoints, of the same pictures.
     files = [f for f in files if stem_of(f).startswith("instances")] or files
+    files = [f for f in files if folder.chosen or b'"images"' in folder.content(f)]
     contents = {file: read_json(folder.root / file) for file in files}
     contents = {file: content for file, content in contents.items() if _is_coco(content)}
     if not contents:

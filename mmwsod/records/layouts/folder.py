@@ -46,6 +46,11 @@ class Folder:
     def ending_in(self, *suffixes: str) -> list[str]:
         return [file for file in self.files if file.lower().endswith(suffixes)]
 
+    def content(self, file: str) -> bytes:
+        """Without pathlib and a buffer, which cost more than reading a small file does."""
+        with open(f"{self.root}/{file}", "rb", buffering=0) as stream:  # noqa: PTH123
+            return stream.read()
+
     def lines(self, file: str) -> list[tuple[str, str]]:
         """Each line that is not blank, with its place as ``file:line``."""
         lines = enumerate(read_text(self.root / file).splitlines(), start=1)
@@ -86,7 +91,7 @@ class Folder:
             name=found or picture,
             path=self.root / found if found else None,
             origin=origin,
-            tags=[*tags, *(box.name for box in boxes or () if not box.difficult)],
+            tags=[*tags, *{box.name for box in boxes or () if not box.difficult}],
             boxes=boxes,
             splits={split} if split else set(),
         )

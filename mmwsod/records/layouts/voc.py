@@ -16,14 +16,14 @@ def read(folder: Folder) -> list[Record] | None:
         for file in folder.ending_in(".xml")
         if "oriented bounding boxes/" not in file.lower() and not file.lower().endswith(".aux.xml")
     ]
-    if not any(b"<annotation" in (folder.root / file).read_bytes() for file in files):
+    if not any(b"<annotation" in folder.content(file) for file in files):
         return None
 
     records = []
     for file in files:
         boxes = []
         with folder.reporting(file, "a PASCAL VOC annotation"):
-            root = ElementTree.fromstring((folder.root / file).read_bytes())
+            root = ElementTree.fromstring(folder.content(file))
             if root.tag != "annotation":
                 folder.notes.append(f"{file} is no PASCAL VOC annotation, and is not used")
                 continue
@@ -39,4 +39,4 @@ def _box(element: ElementTree.Element) -> LabelledBox:
     if not name or box is None:
         raise ValueError("an <object> has no <name> or no <bndbox>")
     difficult = element.findtext("difficult", "").strip().lower() in ("1", "true")
-    return LabelledBox.from_inclusive(name, [box.findtext(tag, "") for tag in _CORNERS], difficult)
+    return LabelledBox.from_inclusive(name, map(box.findtext, _CORNERS), difficult)

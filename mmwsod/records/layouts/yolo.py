@@ -38,7 +38,7 @@ def _is_label_file(folder: Folder, file: str) -> bool:
     """Named after a picture, or holding nothing but numbers."""
     if folder.index.matches(stem_of(file)):
         return True
-    return bool(re.fullmatch(rb"(\s*\d+( +[\d.e-]+){4,})+\s*", (folder.root / file).read_bytes()))
+    return bool(re.fullmatch(rb"(\s*\d+( +[\d.e-]+){4,})+\s*", folder.content(file)))
 
 
 def _class_names(folder: Folder) -> dict[int, str]:
