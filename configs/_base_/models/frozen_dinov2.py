@@ -1,11 +1,7 @@
 # The same detector at a size that a CPU can train: the backbone is frozen and its features cached.
+_base_ = "./detector.py"
+
 model = dict(
-    type="WSODDetector",
-    data_preprocessor=dict(
-        type="mmdet.DetDataPreprocessor",
-        mean=[123.675, 116.28, 103.53],
-        std=[58.395, 57.12, 57.375],
-    ),
     backbone=dict(
         type="FrozenViT",
         architecture="vit_small_patch14_dinov2",
@@ -15,16 +11,13 @@ model = dict(
     ),
     neck=dict(type="PCANeck", out_channels=128, whitening=0.5),
     roi_head=dict(
-        type="WSODRoIHead",
         roi_extractor=dict(type="RegionMeanExtractor"),
         roi_encoder=dict(type="RegionEncoder", out_channels=256, dropout=0.5),
         mil_head=dict(type="ContrastMILHead", dropout=0.5),
         branch_weights=[3, 1, 1],
-        loss_mil=dict(type="MILLoss"),
         loss_refine=dict(type="RefinementLoss"),
     ),
     train_cfg=dict(assigner=dict(type="RelativeAssigner")),
-    test_cfg=dict(score_thr=0.0, nms_iou_thr=0.3, max_per_img=100),
 )
 
 proposals = dict(type="SelectiveSearch", max_proposals=1000)

@@ -1,30 +1,17 @@
 # WSDDN on VGG16: the MIL head alone. The other methods add to it.
+_base_ = "./detector.py"
+
 model = dict(
-    type="WSODDetector",
-    data_preprocessor=dict(
-        type="mmdet.DetDataPreprocessor",
-        mean=[123.675, 116.28, 103.53],
-        std=[58.395, 57.12, 57.375],
-    ),
     backbone=dict(type="VGG16", pretrained="timm/vgg16.tv_in1k", frozen_stages=2),
     roi_head=dict(
-        type="WSODRoIHead",
         roi_extractor=dict(type="RoIPoolExtractor", output_size=7, use_mmcv=True),
         roi_encoder=dict(
             type="TwoFCEncoder", pretrained="timm/vgg16.tv_in1k", out_channels=4096, dropout=0.5
         ),
         mil_head=dict(type="WSDDNHead"),
         branch_weights=[],
-        loss_mil=dict(type="MILLoss"),
     ),
-    test_cfg=dict(
-        short_sides=[480, 576, 688, 864, 1200],
-        max_long_side=2000,
-        flip=True,
-        score_thr=0.0,
-        nms_iou_thr=0.3,
-        max_per_img=100,
-    ),
+    test_cfg=dict(short_sides=[480, 576, 688, 864, 1200], max_long_side=2000, flip=True),
 )
 
 proposals = dict(type="SelectiveSearch", max_proposals=2000)

@@ -1,7 +1,7 @@
 """A vision transformer that never trains, so that its features can be cached."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 import torch.nn.functional as F
@@ -36,7 +36,7 @@ class FrozenViT(BaseModule):
         self.vit: Any = timm.create_model(
             architecture, depth=max(blocks), num_classes=0, dynamic_img_size=True
         )
-        self.out_channels = self.vit.embed_dim * len(blocks)
+        self.out_channels = len(blocks) * cast(int, self.vit.embed_dim)
         self.requires_grad_(False)
 
     def init_weights(self) -> None:

@@ -1,7 +1,7 @@
 """The one RoI head: a MIL head, then branches that each learn from the stream before."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import torch
 from mmdet.models.roi_heads import BaseRoIHead
@@ -95,7 +95,7 @@ class WSODRoIHead(BaseRoIHead):
 
     def init_assigner_sampler(self) -> None:
         assigner = (self.train_cfg or {}).get("assigner")
-        self.assigner = assigner and TASK_UTILS.build(assigner)
+        self.assigner: Any = assigner and TASK_UTILS.build(assigner)
 
     def loss(
         self,
@@ -186,6 +186,8 @@ class WSODRoIHead(BaseRoIHead):
         self, proposals: InstanceData, mil_scores: Tensor, logits: list[Tensor], tags: InstanceData
     ) -> list[PseudoLabels]:
         """Label the first branch from the MIL head, and each later one from the one before."""
+        if logits and not self.assigner:
+            raise UserError("refinement branches need an assigner: set model.train_cfg.assigner")
         streams = [mil_scores, *(each.softmax(dim=1)[:, :-1] for each in logits[:-1])]
         proposals.stream_scores = torch.stack(streams, dim=1)
         labels = []
