@@ -37,7 +37,7 @@ def read_checkpoint(path: str | Path) -> tuple[dict[str, Any], ModelCard]:
     if not Path(path).is_file():
         raise UserError(f"{path}: no such checkpoint")
     try:
-        checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+        checkpoint = torch.load(str(path), map_location="cpu", weights_only=True, mmap=True)
         meta = checkpoint["meta"]
         if meta["format_version"] > FORMAT_VERSION:
             raise UserError(f"{path}: written by a newer mmwsod; upgrade to open it")
