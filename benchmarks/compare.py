@@ -5,7 +5,6 @@ Runs that are done are skipped, so it can be stopped and started again.
 
 import argparse
 import json
-import multiprocessing
 import os
 import shutil
 import sys
@@ -60,7 +59,7 @@ def main() -> None:
 
     os.environ.setdefault("OMP_NUM_THREADS", str(max(1, cores_per_process() // args.jobs)))
     rows: dict[str, list[dict[str, Any]]] = {}
-    with ProcessPoolExecutor(args.jobs, multiprocessing.get_context("spawn")) as pool:
+    with ProcessPoolExecutor(args.jobs) as pool:
         for run, result in zip(runs, pool.map(result_of, runs), strict=True):
             print(f"{run.row}, {run.folder.name}: {result['metrics']['mAP']:.1f} mAP", flush=True)
             rows.setdefault(run.row, []).append(result)
