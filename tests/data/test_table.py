@@ -72,8 +72,9 @@ def test_class_names_keep_their_letters(tmp_path, encoding, name):
     ]
 
 
-def test_a_split_column(tmp_path):
-    table = "image,labels,Split\n001.jpg,ship,Training\nb 港.PNG,ship,TEST\nc.tif,,\n"
+@pytest.mark.parametrize("heading", ["Split", "used for"])
+def test_a_split_column(tmp_path, heading):
+    table = f"image,labels,{heading}\n001.jpg,ship,Training\nb 港.PNG,ship,TEST\nc.tif,,\n"
     collection = read_collection(write_files(tmp_path, {**PICTURES, "labels.tsv": table}))
     assert [record.name for record in collection.held_out] == ["images/b 港.PNG"]
     assert len(collection.training) == 2
@@ -92,6 +93,7 @@ def test_a_table_can_be_chosen_among_several(tmp_path):
     [
         ("image,who,what\n001.jpg,me,ship\n", "cannot tell which column"),
         ("image,label\n001.jpg,1\nc.tif,0\n", "make the class's name that column's heading"),
+        ("id,file,tags\n1,c,ship\nc,001,tank\n", "columns 1 and 2 both name pictures"),
         ("a,b\nx,y\n", "no column names a picture"),
         ("", "no column names a picture"),
     ],
@@ -106,6 +108,7 @@ def test_an_ambiguous_table_names_the_cause(tmp_path, table, message):
     [
         ("file,ship\n001.jpg,1\nc.tif,0\nb 港.PNG,maybe\n", "labels.csv:4: 'maybe' under 'ship'"),
         ("file,ship\n001.jpg,0\nc.tif,0\nb 港.PNG,3\n", "labels.csv:4: '3' under 'ship'"),
+        ('file,tags\n001.jpg,"ship\nc.tif,tank\n', "labels.csv:3: 'c.tif' is among the labels"),
         ("file,tags,split\n001.jpg,ship,dev\n", "labels.csv:2: the split 'dev'"),
         ("file,tags\n001.jpg,ship\n\n,ship\n", "labels.csv:4: the row names no picture"),
         ("file,tags,by\n001.jpg,ship,tank,me\n", "labels.csv:2: column 4 has no heading"),

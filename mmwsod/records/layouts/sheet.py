@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 from zipfile import BadZipFile
 
 from mmwsod.errors import UserError
@@ -41,9 +42,15 @@ def read_sheet(path: Path, pictures: NameIndex) -> Sheet:
         for rows in readings
         for column in range(max(map(len, rows.values()), default=0))
     ]
-    if not fits or not any(max(fit for fit, _, _ in fits)[:2]):
+    if not any(fit.plausible for fit, _, _ in fits):
         raise UserError(f"{path}: no column names a picture in {path.parent}")
-    _, rows, column = max(fits, key=lambda each: each[0])
+    best, rows, column = max(fits, key=lambda each: each[0])
+    for rival in (c for fit, r, c in fits if fit == best and r is rows and c != column):
+        if _named(rows, rival, pictures) != _named(rows, column, pictures):
+            raise UserError(
+                f"{path}: columns {column + 1} and {rival + 1} both name pictures, and not the "
+                "same ones; remove the one that is not meant"
+            )
 
     cells = {line: row[column] for line, row in rows.items() if column < len(row) and row[column]}
     first = next(n for n, cell in cells.items() if is_picture(cell) or pictures.matches(cell))
@@ -54,14 +61,33 @@ def read_sheet(path: Path, pictures: NameIndex) -> Sheet:
     return Sheet(header, {n: row for n, row in rows.items() if n > start and row != header}, column)
 
 
-def _fit(rows: Rows, column: int, pictures: NameIndex) -> tuple[int, ...]:
-    cells = [row[column] for row in rows.values() if column < len(row) and row[column]]
-    # A column of 0s and 1s, or of row numbers, also "names" the pictures 000.jpg and 001.jpg.
-    found = {cell for cell in cells if pictures.matches(cell)}
-    with_suffix = {cell for cell in cells if is_picture(cell)}
-    headed = any(class_key(cell) in _FILE_HEADINGS for cell in cells)
-    wide_rows = sum(len(row) > 1 for row in rows.values())
-    return len(found & with_suffix), len(found | with_suffix) and 1 + headed, len(found), wide_rows
+class _Fit(NamedTuple):
+    """How well a column does as the file column; the weightiest sign first.
+
+    Finding pictures is not enough: 0s and 1s, or row numbers, also find 000.jpg and 001.jpg.
+    """
+
+    plausible: bool
+    found_with_suffix: int
+    headed: bool
+    found: int
+    wide_rows: int
+
+
+def _fit(rows: Rows, column: int, pictures: NameIndex) -> _Fit:
+    cells = {row[column] for row in rows.values() if column < len(row) and row[column]}
+    found, with_suffix = set(filter(pictures.matches, cells)), set(filter(is_picture, cells))
+    return _Fit(
+        plausible=bool(found or with_suffix),
+        found_with_suffix=len(found & with_suffix),
+        headed=any(class_key(cell) in _FILE_HEADINGS for cell in cells),
+        found=len(found),
+        wide_rows=sum(len(row) > 1 for row in rows.values()),
+    )
+
+
+def _named(rows: Rows, column: int, pictures: NameIndex) -> list[list[str]]:
+    return [pictures.matches(row[column]) if column < len(row) else [] for row in rows.values()]
 
 
 def _separated(path: Path) -> list[Rows]:

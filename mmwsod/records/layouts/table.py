@@ -3,6 +3,7 @@
 import re
 
 from mmwsod.errors import UserError
+from mmwsod.pictures import is_picture
 from mmwsod.records.class_names import class_key, means_nothing
 from mmwsod.records.layouts.folder import Folder, stem_of
 from mmwsod.records.layouts.sheet import SUFFIXES, Sheet, read_sheet
@@ -39,9 +40,7 @@ def _read_one(folder: Folder, tables: list[str]) -> list[Record] | None:
         )
     (file,) = tables
     sheet = read_sheet(folder.root / file, folder.index)
-    split_column = next(
-        (i for i, heading in enumerate(sheet.header) if class_key(heading) in _SPLIT_HEADINGS), None
-    )
+    split_column = next((i for i in range(len(sheet.header)) if _holds_splits(sheet, i)), None)
     splits = {} if split_column is None else sheet.column(split_column)
     tags = _tags(folder, file, sheet, taken={sheet.file_column, split_column})
 
@@ -53,10 +52,18 @@ def _read_one(folder: Folder, tables: list[str]) -> list[Record] | None:
                 raise UserError("the row names no picture")
             if written and not split_named(written):
                 raise UserError(f"the split '{written}' is none of train, val, trainval and test")
+            if stray := next(filter(is_picture, tags[line]), None):
+                raise UserError(f"'{stray}' is among the labels; is a quotation mark not closed?")
             own = [tag for tag in tags[line] if not means_nothing(tag)]
             split = split_named(written or "train") if splits else None
             records.append(folder.record(picture, origin, own, split=split, near=file))
     return records
+
+
+def _holds_splits(sheet: Sheet, index: int) -> bool:
+    splits = {split_named(cell) for cell in sheet.column(index).values() if cell}
+    by_content = len(splits) > 1 and None not in splits
+    return by_content or class_key(sheet.header[index]) in _SPLIT_HEADINGS
 
 
 def _tags(folder: Folder, file: str, sheet: Sheet, taken: set[int | None]) -> Tags:
@@ -96,10 +103,8 @@ def _tags_from_names(file: str, sheet: Sheet, columns: list[int]) -> Tags:
             # A list that pandas wrote comes with brackets and quotes.
             cell = re.sub(r"[\[\]'\"]", "", cell) if cell.startswith("[") else cell
             tags[line] += [" ".join(name.split()) for name in re.split(r"[;,|\n]", cell)]
-    if {tag.casefold() for each in tags.values() for tag in each} - {""} in (
-        {"0", "1"},
-        {"true", "false"},
-    ):
+    distinct = {tag.casefold() for each in tags.values() for tag in each if tag}
+    if distinct in ({"0", "1"}, {"true", "false"}):
         raise UserError(
             f"{file}: the labels are yes and no, which name no class; "
             "make the class's name that column's heading, or write class names in it"
