@@ -2,7 +2,7 @@ default_scope = "mmwsod"
 runner_type = "mmwsod.WSODRunner"
 
 default_hooks = dict(
-    logger=dict(type="LoggerHook", interval=50, log_metric_by_epoch=False),
+    logger=dict(type="TimelyLoggerHook", interval=50, log_metric_by_epoch=False),
     checkpoint=dict(type="CheckpointHook", by_epoch=False, interval=1000, max_keep_ckpts=2),
     feature_cache=dict(type="FeatureCacheHook"),
     fit=dict(type="FitHook"),

@@ -22,7 +22,11 @@ def evaluate_saved(
 ) -> Report:
     """mAP and CorLoc, on one split, of a COCO file or a folder of VOC devkit files."""
     raise_problems(collection.problems)
-    records, classes = collection.split(split), collection.classes
+    report, classes = Report(collection.classes), collection.classes
+    if not collection.split_sizes and split != "all":
+        report.notes.append("The data has no splits, so all of it is scored.")
+        split = "all"
+    records = collection.split(split)
     if not any(record.boxes for record in records):
         raise UserError(f"{collection.root}: the split '{split}' has no boxes to score against")
     if not path.exists():
@@ -33,7 +37,6 @@ def evaluate_saved(
         _read_devkit(path, classes) if path.is_dir() else read_coco_detections(path)
     )
 
-    report = Report(classes)
     by_record = _by_record(saved, collection, split, path)
     others = len(saved) - sum(record.name in by_record for record in records)
     if others == len(saved):

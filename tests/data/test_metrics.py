@@ -90,6 +90,10 @@ def test_both_file_kinds_count_widths_inclusively(annotations, tmp_path):
         assert (result["mAP"], result["CorLoc"]) == (50, 50)
     assert "no such class: ship" in result["notes"][0]
 
+    (annotations / "test.txt").unlink()
+    result = evaluate(annotations, devkit)
+    assert result["mAP"] == 50 and "has no splits" in result["notes"][0]
+
 
 @pytest.mark.parametrize(
     "files, split, message",

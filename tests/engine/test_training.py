@@ -38,6 +38,11 @@ def test_test_prints_the_table_and_writes_metrics_and_pictures(
     assert "one view" in json.loads((tiny_run / "metrics.json").read_text())["notes"][0]
 
 
+def test_slow_steps_are_each_logged(tiny_run, tiny_data, tmp_path, capsys):
+    run_test(tiny_run, tiny_data, tmp_path, *flags({"default_hooks.logger.max_silence": 0}))
+    assert capsys.readouterr().out.count("eta:") == 18
+
+
 def test_drawing_never_overwrites_the_data(tiny_run, tiny_data, tmp_path, capsys):
     assert run_test(tiny_run, tiny_data, tmp_path, "--show-dir", tiny_data) is None
     assert "would overwrite this picture" in capsys.readouterr().err

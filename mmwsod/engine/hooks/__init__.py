@@ -1,7 +1,7 @@
 from mmwsod.engine.hooks.features import FeatureCacheHook, FitHook
 from mmwsod.engine.hooks.results import DrawHook, MetricsFileHook
 from mmwsod.engine.hooks.saving import ModelFileHook
-from mmwsod.engine.hooks.watching import FiniteLossHook, SeedCountHook
+from mmwsod.engine.hooks.watching import FiniteLossHook, SeedCountHook, TimelyLoggerHook
 
 __all__ = [
     "DrawHook",
@@ -11,4 +11,5 @@ __all__ = [
     "MetricsFileHook",
     "ModelFileHook",
     "SeedCountHook",
+    "TimelyLoggerHook",
 ]

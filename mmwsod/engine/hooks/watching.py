@@ -1,13 +1,30 @@
-"""Watching training for signs of trouble."""
+"""Watching a run: its progress, and signs of trouble."""
 
 import math
+import time
+from typing import Any
 
 import torch
-from mmengine.hooks import Hook
+from mmengine.hooks import Hook, LoggerHook
 
 from mmwsod.engine.runner import WSODRunner
 from mmwsod.errors import UserError
 from mmwsod.registry import HOOKS
+
+
+@HOOKS.register_module()
+class TimelyLoggerHook(LoggerHook):
+    """Also logs after ``max_silence`` seconds: on a CPU, 50 full-size steps take half an hour."""
+
+    def __init__(self, max_silence: float = 30, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.max_silence, self._last = max_silence, time.monotonic()
+
+    def every_n_inner_iters(self, batch_idx: int, n: int) -> bool:
+        now = time.monotonic()
+        due = super().every_n_inner_iters(batch_idx, n) or now - self._last >= self.max_silence
+        self._last = now if due else self._last
+        return due
 
 
 @HOOKS.register_module()
