@@ -41,8 +41,6 @@ def main() -> None:
     resnet, mrn, unseen = ResNet18(WEIGHTS), MRN(WEIGHTS), some_pictures(collection.held_out, 8)
     resnet.init_weights()
     mrn.init_weights()
-    perfect = correlation(nn.Sequential(resnet.stem, mrn.stages), resnet, unseen)
-    print(f"ResNet-18's own stem: correlation {perfect:.2f} after conv5")
     for state in ("random", "fitted"):
         if state == "fitted":
             mrn.fit(some_pictures(collection.training, 128))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 STRIDE, MIN_LONG_SIDE, MAX_LONG_SIDE, CHANNELS = 10, 200, 600, 384
 ITERS, AT_PICTURES = 1500, 791
 
-# Seconds on two cores without bfloat16, fitted to the two runs in docs/results.md.
+# Seconds on two cores without bfloat16, fitted to the demo and NWPU-400 in docs/results.md.
 _PER_TOKEN, _PER_TOKEN_PAIR = 2.7e-4, 1.15e-7
 _PER_PICTURE, _PER_ITER = 0.08, 0.06
 

@@ -121,4 +121,10 @@ def test_mrns_stem_learns_to_stand_in_for_resnets(weights):
     assert not mrn.fitted and unexplained() > 0.8
     mrn.fit(pictures)
     assert mrn.fitted and unexplained() < 0.2
+    # The BatchNorm after a new max-pool is moved to give what it gave after the stride.
+    theirs, ours = weights[1].layer2[0], mrn.stages.layer2[0]
+    features = mrn.stages[0](mrn.small_stem(unseen[None]))
+    wanted, given = (block.bn1(block.conv1(features)).mean(dim=(2, 3)) for block in (theirs, ours))
+    unmoved = theirs.bn1(ours.conv1(features)).mean(dim=(2, 3))
+    assert (given - wanted).norm() < 0.7 * (unmoved - wanted).norm()
     assert not any(parameter.requires_grad for parameter in mrn.small_stem.parameters())

@@ -1,6 +1,7 @@
 """The modified residual network: Section 2.1 and Table 1 of the ARMS paper."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
@@ -18,6 +19,16 @@ class _ConvThenPool(nn.Conv2d):
 
     def forward(self, features: Tensor) -> Tensor:
         return F.max_pool2d(super().forward(features), 2, ceil_mode=True)
+
+    @torch.no_grad()
+    def recalibrate(self, norm: nn.Module, features: Tensor) -> None:
+        """Maxima lie higher than the strided values that the frozen BatchNorm after it expects.
+        Move its statistics, so that its output keeps its mean and spread."""
+        strided_std, strided_mean = torch.std_mean(super().forward(features), dim=(0, 2, 3))
+        std, mean = torch.std_mean(self(features), dim=(0, 2, 3))
+        ratio = (std + 1e-6) / (strided_std + 1e-6)
+        norm.get_buffer("running_mean").sub_(strided_mean).mul_(ratio).add_(mean)
+        norm.get_buffer("running_var").mul_(ratio**2)
 
 
 @MODELS.register_module()
@@ -67,7 +78,7 @@ class MRN(ResNet18):
 
     @torch.enable_grad()
     def fit(self, pictures: Iterable[Tensor]) -> None:
-        """Fit the stem to crops of some normalised (3, H, W) pictures."""
+        """Fit the stem, and the BatchNorms after the new pools, to crops of (3, H, W) pictures."""
         crops = torch.stack([_crop(each) for each in pictures for _ in range(_CROPS_PER_PICTURE)])
         crops = crops.contiguous(memory_format=torch.channels_last)
         trains = next(self.small_stem.parameters()).requires_grad
@@ -82,6 +93,11 @@ class MRN(ResNet18):
             schedule.step()
             optimizer.zero_grad()
         self.small_stem.requires_grad_(trains)
+        with torch.no_grad():
+            features = self.stages[0](self.small_stem(crops[::_CROPS_PER_PICTURE]))
+        for layer, norm in pairwise(self.stages[1].modules()):
+            if isinstance(layer, _ConvThenPool):
+                layer.recalibrate(norm, features)
         self.fitted.fill_(True)
 
     def forward(self, pictures: Tensor) -> Tensor:
