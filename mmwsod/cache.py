@@ -34,9 +34,6 @@ class ArrayCache:
         name = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
         self.folder = cache_root() / f"v{FORMAT_VERSION}" / kind / name
 
-    def __contains__(self, content: np.ndarray) -> bool:
-        return self._path(content).exists()
-
     def fetch(self, content: np.ndarray, make: Callable[[], np.ndarray]) -> np.ndarray:
         """What was made from ``content``; a missing or unreadable entry is made now."""
         path = self._path(content)

@@ -1,5 +1,6 @@
 """Shrunk configs and small made-up inputs."""
 
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -68,6 +69,10 @@ def run_script(*arguments, cwd=ROOT, timeout=600, **environment):
     )
     assert done.returncode == 0, done.stdout[-6000:]
     return done.stdout
+
+
+def metrics_in(folder):
+    return json.loads((folder / "metrics.json").read_text())
 
 
 def weights_of(path):

@@ -1,17 +1,12 @@
 """The README's commands as a user runs them."""
 
-import json
 import sys
 
 import pytest
-from support import PAPER, ROOT, run_script
+from support import PAPER, ROOT, metrics_in, run_script
 
 pytestmark = pytest.mark.slow
 HOURS = 3 * 3600
-
-
-def metrics_in(folder):
-    return json.loads((folder / "metrics.json").read_text())
 
 
 def test_the_default_recipe_on_nwpu400(shared, tmp_path):

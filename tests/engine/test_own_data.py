@@ -6,13 +6,9 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
-from support import CONFIGS, TINY_VIT, flags, mmwsod, noise, train_tiny, write_files
+from support import CONFIGS, TINY_VIT, flags, metrics_in, mmwsod, noise, train_tiny, write_files
 
 DEFAULT = CONFIGS / "default.py"
-
-
-def metrics_in(folder):
-    return json.loads((folder / "metrics.json").read_text())
 
 
 def snapshot(folder):

@@ -11,6 +11,7 @@ from torch import Tensor
 from mmwsod.cache import ArrayCache, digest
 from mmwsod.engine.runner import WSODRunner
 from mmwsod.hardware import has_bfloat16
+from mmwsod.models.detectors.detector import unpadded
 from mmwsod.progress import with_progress
 from mmwsod.registry import HOOKS
 
@@ -77,8 +78,7 @@ def _training_pictures(runner: WSODRunner, indices: Iterable[int]) -> Iterator[T
     loader = runner.train_dataloader
     for index in indices:
         batch = runner.detector.data_preprocessor(loader.collate_fn([loader.dataset[index]]))
-        height, width = batch["data_samples"][0].img_shape
-        yield batch["inputs"][0, :, :height, :width]
+        yield from unpadded(batch["inputs"], batch["data_samples"])
 
 
 @torch.no_grad()

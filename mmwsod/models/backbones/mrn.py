@@ -56,17 +56,14 @@ class MRN(ResNet18):
         self.fit_steps, self.stride = fit_steps, 16 if last_pool else 8
         self.stem.requires_grad_(False)  # ResNet-18's own is only the teacher
         self.small_stem = nn.Sequential(
-            *(
-                nn.Conv2d(3, 64, 3, padding=1),
-                nn.ReLU(inplace=True),
-                nn.MaxPool2d(2, ceil_mode=True),
-            ),
-            *(nn.Conv2d(64, 64, 3, padding=1), nn.ReLU(inplace=True)),
-            *(
-                nn.Conv2d(64, 64, 3, padding=1),
-                nn.ReLU(inplace=True),
-                nn.MaxPool2d(2, ceil_mode=True),
-            ),
+            nn.Conv2d(3, 64, 3, padding=1),
+            nn.ReLU(inplace=True),
+            nn.MaxPool2d(2, ceil_mode=True),
+            nn.Conv2d(64, 64, 3, padding=1),
+            nn.ReLU(inplace=True),
+            nn.Conv2d(64, 64, 3, padding=1),
+            nn.ReLU(inplace=True),
+            nn.MaxPool2d(2, ceil_mode=True),
         ).requires_grad_(frozen_stages < 1)
         block = self.stages[1].get_submodule("0")
         block.conv1 = _ConvThenPool(64, 128, 3, padding=1, bias=False)

@@ -77,7 +77,7 @@ class WSODDetector(BaseDetector):
         return [self.neck(each) for each in maps] if self.neck else maps
 
     def loss(self, batch_inputs: Tensor, batch_data_samples: SampleList) -> dict[str, Tensor]:
-        pictures = _unpadded(batch_inputs, batch_data_samples)
+        pictures = unpadded(batch_inputs, batch_data_samples)
         make_view = self._view_with_source if self.roi_head.loss_mil.needs_source else self._view
         views = [make_view(picture) for picture in pictures]
         turned_views = []
@@ -120,7 +120,7 @@ class WSODDetector(BaseDetector):
     ) -> list[tuple[Tensor, Tensor]]:
         """Each picture's (R, C) scores and (R, C, 4) boxes, as means over the views."""
         outputs = []
-        pictures = _unpadded(batch_inputs, batch_data_samples)
+        pictures = unpadded(batch_inputs, batch_data_samples)
         for picture, sample in zip(pictures, batch_data_samples, strict=True):
             views = [self._look(picture, sample, *view) for view in self.test_views(all_views)]
             scores, boxes = (torch.stack(each).mean(dim=0) for each in zip(*views, strict=True))
@@ -158,7 +158,7 @@ class WSODDetector(BaseDetector):
         return replace(self._view(picture), source=picture)
 
 
-def _unpadded(batch: Tensor, samples: SampleList) -> list[Tensor]:
+def unpadded(batch: Tensor, samples: SampleList) -> list[Tensor]:
     return [
         picture[:, : sample.img_shape[0], : sample.img_shape[1]]
         for picture, sample in zip(batch, samples, strict=True)
