@@ -2,6 +2,15 @@
 
 from mmwsod import mmcv_stand_in
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 mmcv_stand_in.install_if_needed()
+
+
+def __getattr__(name: str) -> type:
+    """``mmwsod.Detector`` brings in PyTorch, which ``mmwsod --help`` must not wait for."""
+    if name != "Detector":
+        raise AttributeError(f"module 'mmwsod' has no attribute '{name}'")
+    from mmwsod.apis.detector import Detector
+
+    return Detector

@@ -3,8 +3,9 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from platformdirs import user_cache_path
@@ -27,12 +28,16 @@ def digest(*arrays: np.ndarray) -> str:
     return state.hexdigest()[:32]
 
 
+def tensors_digest(tensors: Mapping[str, Any]) -> str:
+    return digest(*(tensors[name].cpu().numpy() for name in sorted(tensors)))
+
+
 class ArrayCache:
     """One ``.npy`` file for each input, in a folder for each kind of result and settings."""
 
-    def __init__(self, kind: str, settings: object) -> None:
+    def __init__(self, kind: str, settings: object, root: Path | None = None) -> None:
         name = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
-        self.folder = cache_root() / f"v{FORMAT_VERSION}" / kind / name
+        self.folder = (root or cache_root()) / f"v{FORMAT_VERSION}" / kind / name
 
     def fetch(self, content: np.ndarray, make: Callable[[], np.ndarray]) -> np.ndarray:
         """What was made from ``content``; a missing or unreadable entry is made now."""

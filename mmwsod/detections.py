@@ -17,7 +17,7 @@ class Detections(NamedTuple):
     labels: np.ndarray  # (N,) class indices
 
     @classmethod
-    def from_rows(cls, rows: Sequence[Sequence[float]]) -> "Detections":
+    def from_rows(cls, rows: Sequence[Sequence[float]] | np.ndarray) -> "Detections":
         """From rows of x1, y1, x2, y2, score and label."""
         table = np.array(rows, np.float64).reshape(-1, 6)
         return cls(table[:, :4], table[:, 4], table[:, 5].astype(np.int64))

@@ -57,6 +57,10 @@ def atomic_path(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def write_json(path: Path, content: object, indent: int | None = 2) -> None:
+def write_text(path: Path, text: str) -> None:
     with atomic_path(path) as scratch:
-        scratch.write_text(json.dumps(content, indent=indent, allow_nan=False) + "\n")
+        scratch.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+def write_json(path: Path, content: object, indent: int | None = 2) -> None:
+    write_text(path, json.dumps(content, indent=indent, allow_nan=False) + "\n")

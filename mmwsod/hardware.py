@@ -22,6 +22,11 @@ def has_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and any(features.get(name) for name in ("avx512bf16", "amx-bf16"))
 
 
+def precision_of(device: torch.device, bfloat16: bool = True) -> tuple[str, bool]:
+    """What a cached result depends on, beside its inputs."""
+    return device.type, bfloat16 and has_bfloat16(device)
+
+
 def bfloat16_where_fast(device: torch.device, wanted: bool) -> AbstractContextManager:
     if wanted and has_bfloat16(device):
         return torch.autocast(device.type, torch.bfloat16)

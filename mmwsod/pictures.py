@@ -13,6 +13,7 @@ from mmwsod.errors import UserError
 from mmwsod.files import list_files
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
+SCENE_SUFFIXES = (*SUFFIXES, ".jp2", ".vrt", ".img", ".ntf", ".nitf")
 
 
 def is_picture(name: str) -> bool:
@@ -28,7 +29,7 @@ def read_picture(path: str | Path) -> np.ndarray:
     if picture is None:
         raise UserError(f"{path}: broken, or not a picture of a kind that can be read")
     return cv2.cvtColor(
-        picture if picture.dtype == np.uint8 else _stretch(picture), cv2.COLOR_BGR2RGB
+        picture if picture.dtype == np.uint8 else stretch(picture), cv2.COLOR_BGR2RGB
     )
 
 
@@ -41,11 +42,25 @@ def picture_shape(path: Path) -> tuple[int, int]:
     return height, width
 
 
-def _stretch(picture: np.ndarray) -> np.ndarray:
+def is_turned(path: Path) -> bool:
+    """Whether an EXIF tag says that it is stored on its side or mirrored."""
+    with suppress(OSError, Image.DecompressionBombError), Image.open(path) as header:
+        return header.getexif().get(ExifTags.Base.Orientation, 1) != 1
+    return False
+
+
+def stretch_limits(values: np.ndarray) -> tuple[float, float]:
     """Sensors fill only a part of 16 bits, so the top 8 would be nearly black."""
-    low, high = np.percentile(picture, [0.1, 99.9])
-    scaled = (picture - np.float32(low)) * np.float32(255 / max(high - low, 1e-6))
-    return scaled.clip(0, 255).round().astype(np.uint8)
+    finite = values[np.isfinite(values)].astype(np.float32)
+    low, high = np.percentile(finite, [0.1, 99.9]) if finite.size else (0, 1)
+    return float(low), float(high)
+
+
+def stretch(values: np.ndarray, limits: tuple[float, float] | None = None) -> np.ndarray:
+    """To 8 bits, between ``limits`` or the values' own."""
+    low, high = limits or stretch_limits(values)
+    clipped = np.nan_to_num(values.astype(np.float32), nan=low).clip(low, high)
+    return ((clipped - low) * (255 / max(high - low, 1e-6))).round().astype(np.uint8)
 
 
 def resize_picture(picture: np.ndarray, shape: Sequence[int]) -> np.ndarray:
@@ -54,15 +69,17 @@ def resize_picture(picture: np.ndarray, shape: Sequence[int]) -> np.ndarray:
     return cv2.resize(picture, (shape[1], shape[0]), interpolation=method)
 
 
-def find_pictures(inputs: Sequence[Path]) -> dict[str, Path]:
+def find_pictures(inputs: Sequence[Path], suffixes: tuple[str, ...] = SUFFIXES) -> dict[str, Path]:
     """Pictures and the pictures in folders, by their path from the folder that holds them all."""
     paths, folders = [], []
     for each in (Path(os.path.abspath(given)) for given in inputs):
         if not each.exists():
             raise UserError(f"{each}: no such picture or folder")
-        found = [each / n for n in list_files(each) if is_picture(n)] if each.is_dir() else [each]
+        found = [each]
+        if each.is_dir():
+            found = [each / name for name in list_files(each) if name.lower().endswith(suffixes)]
         if not found:
-            raise UserError(f"{each}: holds no pictures ({', '.join(SUFFIXES)})")
+            raise UserError(f"{each}: holds no pictures ({', '.join(suffixes)})")
         paths += found
         folders.append(each if each.is_dir() else each.parent)
     root = os.path.commonpath(folders)

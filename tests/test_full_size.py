@@ -12,7 +12,7 @@ HOURS = 3 * 3600
 def test_the_default_recipe_on_nwpu400(shared, tmp_path):
     arguments = ["--data", shared / "nwpu400", "--work-dir", tmp_path]
     run_script(sys.executable, "-m", "mmwsod", "train", *arguments, timeout=HOURS)
-    assert metrics_in(tmp_path)["mAP"] >= 40
+    assert metrics_in(tmp_path)["mAP"] >= 65
 
 
 def test_the_papers_config_on_dior_in_two_processes(shared, tmp_path):

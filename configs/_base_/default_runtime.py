@@ -10,7 +10,10 @@ default_hooks = dict(
     seed_count=dict(type="SeedCountHook", interval=500),
     model_file=dict(type="ModelFileHook"),
     metrics_file=dict(type="MetricsFileHook"),
+    history=dict(type="HistoryHook"),
+    report=dict(type="ReportHook"),
 )
+visualizer = dict(type="mmdet.DetLocalVisualizer", vis_backends=[dict(type="LocalVisBackend")])
 env_cfg = dict(mp_cfg=dict(mp_start_method="fork", opencv_num_threads=0))
 log_processor = dict(window_size=50, by_epoch=False, mean_pattern=r".*(loss|time|seeds).*")
 log_level = "INFO"

@@ -1,5 +1,5 @@
 _base_ = [
-    "../_base_/models/frozen_dinov2.py",
+    "../_base_/models/default_recipe.py",
     "../_base_/datasets/any.py",
     "../_base_/schedules/adamw_short.py",
     "../_base_/default_runtime.py",

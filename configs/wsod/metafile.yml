@@ -25,6 +25,7 @@ Models:
   - {Name: frozen_mist, In Collection: WSOD, Config: configs/wsod/frozen/mist.py}
   - {Name: frozen_oicr, In Collection: WSOD, Config: configs/wsod/frozen/oicr.py}
   - {Name: frozen_pcl, In Collection: WSOD, Config: configs/wsod/frozen/pcl.py}
+  - {Name: frozen_relative, In Collection: WSOD, Config: configs/wsod/frozen/relative.py}
   - {Name: frozen_wsddn, In Collection: WSOD, Config: configs/wsod/frozen/wsddn.py}
   - {Name: mist_dior, In Collection: WSOD, Config: configs/wsod/mist_dior.py}
   - {Name: mist_nwpu, In Collection: WSOD, Config: configs/wsod/mist_nwpu.py}

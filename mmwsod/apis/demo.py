@@ -21,7 +21,7 @@ def demo(work_dir: Path) -> str:
     earlier_demo = _trained_on(work_dir, cfg.data_root)
     draw_data_set(data)
     train(cfg, overwrite=earlier_demo)
-    return f"The pictures are in {drawn}, and the figures in {work_dir / 'metrics.json'}"
+    return f"The pictures are in {drawn}, and the report is {work_dir / 'report.html'}"
 
 
 def _trained_on(work_dir: Path, data_root: str) -> bool:

@@ -8,7 +8,6 @@ from typing import Any
 from mmwsod.apis.estimate import default_recipe_cost
 from mmwsod.evaluation import Report, Truth, proposal_recalls
 from mmwsod.pictures import read_picture
-from mmwsod.progress import map_on_all_cores
 from mmwsod.records import Collection, Record, read_collection
 from mmwsod.records.checks import always_together, learning_notes, learning_problems, open_pictures
 
@@ -42,11 +41,13 @@ def overview(data: Path, with_recall: bool = False) -> dict[str, Any]:
 
 
 def _recall(collection: Collection, records: Sequence[Record]) -> dict[str, float | None]:
-    from mmwsod.proposals import SelectiveSearch  # brings in PyTorch
+    from mmwsod.engine import load_config  # brings in PyTorch
+    from mmwsod.registry import PROPOSALS
 
-    source, classes = SelectiveSearch(), collection.classes
+    source, classes = PROPOSALS.build(load_config().proposals), collection.classes
     paths = [record.path for record in records if record.path]
-    proposals = map_on_all_cores(lambda p: source.propose(read_picture(p)), paths, "Proposals")
+    source.prepare(paths)
+    proposals = (source.propose(read_picture(path), path).bboxes.numpy() for path in paths)
     recalls = proposal_recalls(proposals, [Truth.of(r, classes) for r in records], len(classes))
     return Report(classes, {"recall": recalls}).as_json()["per_class"].get("recall", {})
 

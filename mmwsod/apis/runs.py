@@ -49,6 +49,7 @@ def _forget_earlier_run(work_dir: Path, keep: str | None) -> None:
         *work_dir.glob("iter_*.pth"),
         work_dir / "last_checkpoint",
         work_dir / "metrics.json",
+        work_dir / "report.html",
     ]:
         if not (keep and path.resolve() == Path(keep).resolve()):
             path.unlink(missing_ok=True)

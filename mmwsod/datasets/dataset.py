@@ -6,7 +6,7 @@ from typing import Any
 
 from mmengine.dataset import BaseDataset
 
-from mmwsod.datasets.transforms import Propose
+from mmwsod.datasets.transforms import proposal_sources
 from mmwsod.errors import UserError, raise_problems
 from mmwsod.evaluation import Truth
 from mmwsod.records import Collection, Record, read_collection
@@ -28,7 +28,7 @@ class WSODDataset(BaseDataset):
 
     def __init__(
         self,
-        data_root: str,
+        data_root: str = "",
         split: str = "training",
         classes: Sequence[str] | None = None,
         holdout: float | None = None,
@@ -54,9 +54,8 @@ class WSODDataset(BaseDataset):
             return
         super().full_init()
         paths = sorted({Path(self.get_data_info(index)["img_path"]) for index in range(len(self))})
-        for transform in self.pipeline.transforms:
-            if isinstance(transform, Propose):
-                transform.source.prepare(paths)
+        for source in proposal_sources(self.pipeline):
+            source.prepare(paths)
 
     def _select(self, collection: Collection) -> list[Record]:
         if self.split == "training":

@@ -7,19 +7,22 @@ import numpy as np
 import torch
 from mmcv.transforms import BaseTransform
 from mmdet.structures import DetDataSample
+from mmengine.dataset import Compose
 from mmengine.structures import InstanceData
 
-from mmwsod.ops import flip_boxes, scale_boxes, scaled_shape, turn_boxes
+from mmwsod.ops import flip_proposals, scale_proposals, scaled_shape, turn_proposals
 from mmwsod.pictures import read_picture, resize_picture
+from mmwsod.proposals import ProposalSource
 from mmwsod.registry import PROPOSALS, TRANSFORMS
 
 
 @TRANSFORMS.register_module()
 class LoadPicture(BaseTransform):
-    """Reads ``img_path`` into ``img``, in RGB."""
+    """Reads ``img_path`` into ``img``, in RGB, unless that is given."""
 
     def transform(self, results: dict) -> dict:
-        results["img"] = read_picture(results["img_path"])
+        if "img" not in results:
+            results["img"] = read_picture(results["img_path"])
         results["ori_shape"] = results["img"].shape[:2]
         return results
 
@@ -32,18 +35,24 @@ class Propose(BaseTransform):
         self.source = PROPOSALS.build(source)
 
     def transform(self, results: dict) -> dict:
-        boxes = torch.from_numpy(self.source.propose(results["img"], Path(results["img_path"])))
-        height, width = results["img"].shape[:2]
-        # With no proposal at all, the whole picture is the one place where a tag can be.
-        results["proposals"] = boxes if len(boxes) else boxes.new_tensor([[0, 0, width, height]])
+        picture, path = results["img"], results.get("img_path")
+        proposals = self.source.propose(picture, Path(path) if path else None)
+        if len(proposals) == 0:  # the whole picture is then the one place where a tag can be
+            height, width, _ = picture.shape
+            proposals = InstanceData(bboxes=torch.tensor([[0.0, 0, width, height]]))
+        results["proposals"] = proposals
         return results
+
+
+def proposal_sources(pipeline: Compose) -> list[ProposalSource]:
+    return [step.source for step in pipeline.transforms if isinstance(step, Propose)]
 
 
 def _resize(results: dict, shape: tuple[int, int]) -> dict:
     old_shape = results["img"].shape[:2]
     if shape != old_shape:
         results["img"] = resize_picture(results["img"], shape)
-        results["proposals"] = scale_boxes(results["proposals"], old_shape, shape)
+        results["proposals"] = scale_proposals(results["proposals"], old_shape, shape)
     return results
 
 
@@ -81,7 +90,7 @@ class RandomMirror(BaseTransform):
 
     def transform(self, results: dict) -> dict:
         if np.random.rand() < self.prob:
-            results["proposals"] = flip_boxes(results["proposals"], results["img"].shape[:2])
+            results["proposals"] = flip_proposals(results["proposals"], results["img"].shape[:2])
             results["img"] = results["img"][:, ::-1]
         return results
 
@@ -107,7 +116,7 @@ class ListedTurn(BaseTransform):
 
 
 def _turn(results: dict, turns: int) -> dict:
-    results["proposals"] = turn_boxes(results["proposals"], results["img"].shape[:2], turns)
+    results["proposals"] = turn_proposals(results["proposals"], results["img"].shape[:2], turns)
     results["img"] = np.rot90(results["img"], turns)
     return results
 
@@ -121,7 +130,17 @@ class PackWSODInputs(BaseTransform):
     def transform(self, results: dict) -> dict:
         meta = {key: results[key] for key in self.META_KEYS if key in results}
         sample = DetDataSample(metainfo=dict(meta, img_shape=results["img"].shape[:2]))
-        sample.proposals = InstanceData(bboxes=results["proposals"])
+        sample.proposals = results["proposals"]
         sample.gt_instances = InstanceData(labels=torch.tensor(results.get("tags", [])).long())
+        inputs = torch.from_numpy(results["img"].transpose(2, 0, 1).copy())
+        return dict(inputs=inputs, data_samples=sample)
+
+
+@TRANSFORMS.register_module()
+class PackPicture(BaseTransform):
+    """A picture as mmdet has loaded it, in BGR, for the detector to prepare."""
+
+    def transform(self, results: dict) -> dict:
+        sample = DetDataSample(metainfo=dict(img_path=results.get("img_path")))
         inputs = torch.from_numpy(results["img"].transpose(2, 0, 1).copy())
         return dict(inputs=inputs, data_samples=sample)

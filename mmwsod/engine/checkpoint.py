@@ -2,16 +2,22 @@
 
 import json
 import pickle
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
 from mmwsod.errors import UserError
+from mmwsod.evaluation.thresholds import DEFAULT_THRESHOLD
+from mmwsod.registry import MODELS, PROPOSALS, TASK_UTILS, TRANSFORMS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+_MMDET_PARTS = ("mmdet.DetDataPreprocessor", "mmdet.DeltaXYWHBBoxCoder")
 
 
 @dataclass
@@ -23,6 +29,14 @@ class ModelCard:
     pipeline: list[dict[str, Any]]
     holdout: float | None
     data_digest: str  # tells whether a later test is on the data that the holdout was cut from
+    # Format 1 has neither of these, and a run's own checkpoints have no thresholds.
+    picture_shape: Sequence[int] = (1024, 1024)
+    score_thrs: list[float] | None = None
+
+    def thresholds(self, for_all: float | None = None) -> np.ndarray:
+        if for_all is None and self.score_thrs:
+            return np.array(self.score_thrs)
+        return np.full(len(self.classes), DEFAULT_THRESHOLD if for_all is None else for_all)
 
     def as_meta(self) -> dict[str, Any]:
         """``dataset_meta`` is where mmdet's tools look for the classes."""
@@ -57,3 +71,19 @@ def load_weights(model: nn.Module, checkpoint: dict[str, Any], path: str | Path)
     except RuntimeError as error:
         first = " ".join(str(error).splitlines()[1].split())[:200]
         raise UserError(f"{path}: its weights are not for this config's model: {first}") from error
+
+
+def check_parts(card: ModelCard, path: str | Path) -> None:
+    """A registry would import and call any dotted name, so a stored config must not reach it."""
+    registries = (MODELS, PROPOSALS, TASK_UTILS, TRANSFORMS)
+    for registry in registries:
+        registry.import_from_location()
+    ours = [name for registry in registries for name in registry.module_dict]
+    known = [None, *_MMDET_PARTS, *ours, *(f"mmwsod.{name}" for name in ours)]
+    pending: list[Any] = [card.model, card.pipeline]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, dict) and ("_scope_" in node or node.get("type") not in known):
+            raise UserError(f"{path}: names the part '{node.get('type')}', which is not registered")
+        if isinstance(node, dict | list):
+            pending += node.values() if isinstance(node, dict) else node

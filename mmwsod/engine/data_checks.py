@@ -10,11 +10,16 @@ from mmwsod.records import Collection, Record
 from mmwsod.records.checks import learning_notes, learning_problems, open_pictures
 
 
-def check_data(collection: Collection, records: Sequence[Record], for_training: bool) -> None:
-    """``records`` are those whose pictures will be read. Every rank calls this."""
+def check_data(
+    collection: Collection, records: Sequence[Record], for_training: bool
+) -> dict[str, tuple[int, int]]:
+    """``records`` are those whose pictures will be read; their shapes are returned by name.
+
+    Every rank calls this.
+    """
     rank, world_size = dist.get_dist_info()
-    shares = dist.all_gather_object(open_pictures(records[rank::world_size])[1])
-    problems = collection.problems + [problem for share in shares for problem in share]
+    shares = dist.all_gather_object(open_pictures(records[rank::world_size]))
+    problems = collection.problems + [problem for _, share in shares for problem in share]
     raise_problems(problems + (learning_problems(collection) if for_training else []))
 
     print_log(
@@ -24,3 +29,4 @@ def check_data(collection: Collection, records: Sequence[Record], for_training: 
     )
     for note in collection.notes + (learning_notes(collection) if for_training else []):
         print_log(f"Note: {note}", logger="current")
+    return {name: shape for share, _ in shares for name, shape in share.items()}

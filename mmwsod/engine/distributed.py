@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 
 import torch
@@ -9,6 +10,7 @@ from mmengine import dist
 from mmengine.utils.dl_utils import set_multi_processing
 
 from mmwsod.errors import UserError, check_choice
+from mmwsod.progress import Item, Result, with_progress
 
 # Ranks wait for each other while proposals and features are made, which can take hours.
 _TIMEOUT_S = 6 * 3600
@@ -29,6 +31,16 @@ def start_distributed(launcher: str, env_cfg: dict) -> None:
     if check_choice("without a GPU, the launcher", launcher, ("pytorch", "slurm")) == "slurm":
         _environment_from_slurm()
     torch.distributed.init_process_group("gloo", timeout=timedelta(seconds=_TIMEOUT_S))
+
+
+def map_over_ranks(
+    function: Callable[[Item], Result], items: Sequence[Item], title: str, unit: str = "picture"
+) -> list[Result]:
+    """Each rank works on its share, and every rank gets all the results, in order."""
+    rank, world_size = dist.get_dist_info()
+    mine = [function(item) for item in with_progress(items[rank::world_size], title, unit=unit)]
+    shares = dist.all_gather_object(mine)
+    return [shares[index % world_size][index // world_size] for index in range(len(items))]
 
 
 def _environment_from_slurm() -> None:

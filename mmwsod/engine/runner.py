@@ -1,26 +1,36 @@
 """MMEngine's Runner, with a config wired to its data, CPU processes, and safe checkpoints."""
 
+import json
 import logging
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from mmengine import dist
 from mmengine.config import Config
+from mmengine.dataset import Compose
 from mmengine.logging import MMLogger
 from mmengine.model import MMDistributedDataParallel, is_model_wrapper
 from mmengine.optim import OptimWrapper
 from mmengine.runner import Runner
 from torch import nn
 
+from mmwsod.datasets.transforms import proposal_sources
+from mmwsod.engine.calibration import score_thresholds
 from mmwsod.engine.checkpoint import ModelCard, load_weights, read_checkpoint
 from mmwsod.engine.data_checks import check_data
 from mmwsod.engine.distributed import start_distributed
 from mmwsod.engine.wiring import wire
 from mmwsod.errors import UserError
 from mmwsod.files import atomic_path
+from mmwsod.history import History
 from mmwsod.models.detectors import WSODDetector
+from mmwsod.pipelines import for_new_pictures
 from mmwsod.records import Collection, class_key, read_collection
 from mmwsod.registry import RUNNERS
 
@@ -36,6 +46,9 @@ _CHATTER = re.compile(
 @RUNNERS.register_module()
 class WSODRunner(Runner):
     collection: Collection
+    history: History
+    picture_shape: list[int]
+    _testing = False
 
     @classmethod
     def from_cfg(cls, cfg: Config) -> "WSODRunner":
@@ -44,7 +57,7 @@ class WSODRunner(Runner):
         start_distributed(cfg.get("launcher", "none"), cfg.get("env_cfg", {}))
         collection = read_collection(cfg.data_root, cfg.classes, cfg.holdout)
         runner = super().from_cfg(wire(cfg, collection, dist.get_world_size()))
-        runner.collection = collection
+        runner.collection, runner.history = collection, History()
         return runner
 
     @property
@@ -53,11 +66,15 @@ class WSODRunner(Runner):
 
     def train(self) -> nn.Module:
         held_out = self.collection.held_out if self._val_loop is not None else []
-        check_data(self.collection, self.collection.training + held_out, for_training=True)
+        shapes = check_data(self.collection, self.collection.training + held_out, for_training=True)
+        # Nearly all fit in it, and one huge picture among them does not count.
+        sides = [shapes[record.name] for record in self.collection.training]
+        self.picture_shape = np.quantile(sides, 0.9, axis=0, method="nearest").tolist()
         return super().train()
 
     def test(self) -> dict:
         check_data(self.collection, self.collection.records, for_training=False)
+        self._testing = True
         self.load_or_resume()  # a checkpoint that does not fit is refused before the slow work
         return super().test()
 
@@ -89,24 +106,43 @@ class WSODRunner(Runner):
         cfg = self.cfg.to_dict()
         # Detecting needs no assigner and no loss, so a user's own need not be installed for it.
         head = {k: v for k, v in cfg["model"]["roi_head"].items() if not k.startswith("loss_")}
-        pipeline = cfg["test_dataloader"]["dataset"]["pipeline"]
-        for step in pipeline:
-            if step.get("source", {}).get("type") == "ProposalFile":  # has none for new pictures
-                step["source"] = dict(type="SelectiveSearch")
         return ModelCard(
             classes=self.collection.classes,
             model=dict(cfg["model"], roi_head=head, train_cfg=None),
-            pipeline=pipeline,
+            pipeline=for_new_pictures(cfg["test_dataloader"]["dataset"]["pipeline"]),
             holdout=cfg["holdout"],
             data_digest=self.collection.digest,
+            picture_shape=self.picture_shape,
         )
 
-    @dist.master_only
+    def checkpoint_meta(self, card: ModelCard) -> dict[str, Any]:
+        return dict(card.as_meta(), history=json.dumps(asdict(self.history)))
+
+    @contextmanager
+    def evaluating(self) -> Iterator[None]:
+        """For looking at the model in the middle of training."""
+        self.detector.eval()
+        with torch.no_grad():
+            yield
+        self.detector.train()
+
     def save_model(self) -> None:
-        weights = {name: each.cpu() for name, each in self.detector.state_dict().items()}
+        """Every rank calls it."""
+        card = self.model_card()
+        pipeline = Compose(card.pipeline)
+        seen = self.max_iters * self.cfg.total_batch_size  # it must not outlast a short trial run
+        with self.evaluating():
+            card.score_thrs = score_thresholds(self.detector, pipeline, self.collection, seen)
+        if not dist.is_main_process():
+            return
+        content = dict(
+            meta=self.checkpoint_meta(card),
+            state_dict={name: each.cpu() for name, each in self.detector.state_dict().items()},
+            proposal_weights=[source.state_dict() for source in proposal_sources(pipeline)],
+        )
         path = Path(self.work_dir) / MODEL_FILE
         with atomic_path(path) as scratch:
-            torch.save(dict(meta=self.model_card().as_meta(), state_dict=weights), scratch)
+            torch.save(content, scratch)
         self.logger.info(f"Saved the model to {path}")
 
     @dist.master_only
@@ -122,6 +158,8 @@ class WSODRunner(Runner):
             raise UserError(f"{filename}: holds no optimiser state; resume from an iter_*.pth")
         self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
         load_weights(self.detector, checkpoint, filename)
+        if self._resume or self._testing:
+            self.history = History(**json.loads(checkpoint["meta"].get("history", "{}")))
         self._has_loaded = True
         self.logger.info(f"Loaded {filename}")
         return checkpoint

@@ -9,6 +9,7 @@ import math
 
 from mmengine.config import Config
 
+from mmwsod.pipelines import with_proposals
 from mmwsod.records import Collection
 
 _MIN_PASSES = 2
@@ -28,15 +29,13 @@ def wire(cfg: Config, collection: Collection, world_size: int) -> Config:
     return cfg
 
 
-def pipeline_with_proposals(pipeline: list[dict], source: dict) -> list[dict]:
-    return [{"source": source, **step} if step["type"] == "Propose" else step for step in pipeline]
-
-
 def _wire_dataset(cfg: Config, dataset: dict, classes: list[str], for_training: bool) -> None:
     for key, value in dict(data_root=cfg.data_root, classes=classes, holdout=cfg.holdout).items():
         dataset.setdefault(key, value)
-    pipeline = dataset.get("pipeline", cfg.train_pipeline if for_training else cfg.test_pipeline)
-    dataset["pipeline"] = pipeline_with_proposals(pipeline, cfg.proposals)
+    pipeline = dataset.get("pipeline")
+    if not pipeline or pipeline[-1]["type"] == "mmwsod.PackPicture":
+        pipeline = cfg.train_pipeline if for_training else cfg.test_pipeline
+    dataset["pipeline"] = with_proposals(pipeline, cfg.proposals)
 
 
 def _wire_schedule(cfg: Config, pictures: int, pictures_per_iter: int) -> None:

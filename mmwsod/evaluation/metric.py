@@ -1,7 +1,6 @@
 """The metric that MMEngine's loops call."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,8 @@ from mmengine.logging import print_log
 from mmwsod.detections import Detections
 from mmwsod.errors import check_choice
 from mmwsod.evaluation.coco import coco_precisions
+from mmwsod.evaluation.examples import ScoredPicture, choose_examples
 from mmwsod.evaluation.report import Report
-from mmwsod.evaluation.truth import Truth
 from mmwsod.evaluation.voc import (
     AP_MODES,
     average_precisions,
@@ -21,14 +20,6 @@ from mmwsod.evaluation.voc import (
     tag_precisions,
 )
 from mmwsod.registry import METRICS
-
-
-@dataclass
-class _Picture:
-    found: Detections
-    tops: Detections
-    truth: Truth
-    in_training: bool
 
 
 @METRICS.register_module()
@@ -53,16 +44,19 @@ class WSODMetric(BaseMetric):
                 Detections.from_instances(sample[key])
                 for key in ("pred_instances", "top_instances")
             )
-            self.results.append(_Picture(found, tops, sample["truth"], sample["in_training"]))
+            name, path, truth = sample["img_id"], sample["img_path"], sample["truth"]
+            self.results.append(
+                ScoredPicture(name, path, found, tops, truth, sample["in_training"])
+            )
 
-    def compute_metrics(self, results: list[_Picture]) -> dict[str, float]:
+    def compute_metrics(self, results: list[ScoredPicture]) -> dict[str, float]:
         classes = self.dataset_meta["classes"]
         training = [each for each in results if each.in_training]
         held_out = [each for each in results if not each.in_training]
         scored = held_out or training
         found, truths = [each.found for each in scored], [each.truth for each in scored]
 
-        report = self.report = Report(classes)
+        report = self.report = Report(classes, examples=choose_examples(scored, len(classes)))
         if any(len(truth.boxes) for truth in truths):
             report.columns["mAP"] = average_precisions(found, truths, len(classes), self.ap_mode)
             report.curves = precision_curves(found, truths, len(classes))

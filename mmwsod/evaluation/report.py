@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from terminaltables import AsciiTable
 
+from mmwsod.evaluation.examples import Example
+
 
 @dataclass
 class Report:
@@ -16,6 +18,7 @@ class Report:
     columns: dict[str, np.ndarray] = field(default_factory=dict)
     curves: np.ndarray | None = None  # as precision_curves gives them
     notes: list[str] = field(default_factory=list)
+    examples: dict[str, list[Example]] = field(default_factory=dict)
 
     def means(self) -> dict[str, float]:
         """In percent, over the classes that could be scored."""

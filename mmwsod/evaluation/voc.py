@@ -34,16 +34,16 @@ def _ranked_hits(
 
     A detection of a difficult box is neither; a second one of any other box is a miss.
     """
-    matches, offset = [], 0
+    matched, offset = [], 0
     for found, truth in zip(detections, truths, strict=True):
-        match = _matches(found, truth)
-        matches.append(np.where(match < 0, -1, match + offset))
+        match = matches(found, truth)
+        matched.append(np.where(match < 0, -1, match + offset))
         offset += len(truth.boxes)
     true_labels = np.concatenate([truth.labels for truth in truths])
     difficult = np.concatenate([*(truth.difficult for truth in truths), [False]])  # -1: no match
 
     ranking = np.argsort(-np.concatenate([found.scores for found in detections]), kind="stable")
-    match = np.concatenate(matches)[ranking]
+    match = np.concatenate(matched)[ranking]
     labels = np.concatenate([found.labels for found in detections])[ranking]
     hits = np.zeros(len(match), bool)
     hits[np.unique(match, return_index=True)[1]] = True
@@ -61,7 +61,7 @@ def corlocs(
     for found, truth in zip(detections, truths, strict=True):
         ranking = np.argsort(-found.scores, kind="stable")
         tops = found.select(ranking[np.unique(found.labels[ranking], return_index=True)[1]])
-        correct[tops.labels[_matches(tops, truth) >= 0]] += 1
+        correct[tops.labels[matches(tops, truth) >= 0]] += 1
         pictures[np.unique(truth.labels)] += 1
     return _shares(correct, pictures)
 
@@ -87,7 +87,7 @@ def proposal_recalls(
     return _shares(covered, totals)
 
 
-def _matches(found: Detections, truth: Truth) -> np.ndarray:
+def matches(found: Detections, truth: Truth) -> np.ndarray:
     """For each detection, the true box of its class that it overlaps most, or -1."""
     if len(truth.boxes) == 0:
         return np.full(len(found.boxes), -1)

@@ -1,17 +1,23 @@
-from mmwsod.ops.box_means import box_means
+from mmwsod.ops.box_means import box_means, mask_means
 from mmwsod.ops.geometry import flip_boxes, grow_boxes, scale_boxes, scaled_shape, turn_boxes
 from mmwsod.ops.max_pool import roi_pool
 from mmwsod.ops.overlaps import box_areas, intersections, ious
+from mmwsod.ops.proposals import flip_proposals, log_qualities, scale_proposals, turn_proposals
 
 __all__ = [
     "box_areas",
     "box_means",
     "flip_boxes",
+    "flip_proposals",
     "grow_boxes",
     "intersections",
     "ious",
+    "log_qualities",
+    "mask_means",
     "roi_pool",
     "scale_boxes",
+    "scale_proposals",
     "scaled_shape",
     "turn_boxes",
+    "turn_proposals",
 ]

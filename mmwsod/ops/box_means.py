@@ -39,3 +39,15 @@ def _taps(ends: Tensor, length: int) -> tuple[Tensor, Tensor]:
     past, signs = ends - below, ends.new_tensor([-1, 1])
     places = torch.cat([below, below + 1], dim=1).int()
     return places, torch.cat([(1 - past) * signs, past * signs], dim=1)
+
+
+def mask_means(features: Tensor, boxes: Tensor, masks: Tensor) -> Tensor:
+    """(R, C) means of (C, H, W) ``features`` under (R, S, S) masks that span boxes, in cells."""
+    channels, height, width = features.shape
+    steps = (torch.arange(masks.shape[1], device=boxes.device) + 0.5) / masks.shape[1]
+    xs, ys = boxes[:, :2, None].lerp(boxes[:, 2:, None], steps).int().unbind(1)
+    places = ys.clamp(0, height - 1)[:, :, None] * width + xs.clamp(0, width - 1)[:, None]
+    weights = masks.flatten(1).float()
+    weights = weights / weights.sum(dim=1, keepdim=True).clamp(min=1e-6)
+    cells = features.permute(1, 2, 0).reshape(-1, channels).contiguous()
+    return F.embedding_bag(places.flatten(1), cells, per_sample_weights=weights, mode="sum")

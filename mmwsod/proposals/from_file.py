@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from mmengine.structures import InstanceData
 
 from mmwsod.errors import UserError, raise_problems
 from mmwsod.files import read_text
@@ -14,7 +15,7 @@ from mmwsod.ops import ious
 from mmwsod.pictures import picture_shape, read_picture
 from mmwsod.proposals.file_formats import read_proposal_file
 from mmwsod.proposals.selective_search import SelectiveSearch
-from mmwsod.proposals.source import ProposalSource, tidy
+from mmwsod.proposals.source import ProposalSource, as_proposals, tidy
 from mmwsod.registry import PROPOSALS
 
 _SLACK = 2  # pixels by which programs' conventions may put a box past the edge
@@ -56,9 +57,9 @@ class ProposalFile(ProposalSource):
                 self.boxes[str(name)] = tidy(each, min_side, max_proposals)
         self.index = NameIndex(self.boxes)
 
-    def propose(self, picture: np.ndarray, path: Path | None = None) -> np.ndarray:
+    def propose(self, picture: np.ndarray, path: Path | None = None) -> InstanceData:
         height, width, _ = picture.shape
-        return self._boxes_of(path).clip(0, [width, height] * 2).astype(np.float32)
+        return as_proposals(self._boxes_of(path).clip(0, [width, height] * 2))
 
     def prepare(self, paths: Sequence[Path]) -> None:
         problems, squares = [], []
@@ -92,7 +93,7 @@ class ProposalFile(ProposalSource):
         """Swapped boxes still fit a square picture, but agree less with boxes that follow it."""
         gains = []
         for path in squares:
-            ours = torch.from_numpy(SelectiveSearch().propose(read_picture(path)))
+            ours = SelectiveSearch().propose(read_picture(path), path).bboxes
             theirs = torch.from_numpy(self._boxes_of(path))
             if len(ours) and len(theirs):
                 given, swapped = (

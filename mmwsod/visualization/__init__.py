@@ -1,3 +1,3 @@
-from mmwsod.visualization.drawing import save_drawn
+from mmwsod.visualization.drawing import save_drawn, thumbnail
 
-__all__ = ["save_drawn"]
+__all__ = ["save_drawn", "thumbnail"]

@@ -2,6 +2,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from mmengine.structures import InstanceData
 from PIL import Image
 from support import noise, write_files
 
@@ -68,10 +69,12 @@ def test_namesakes_stay_apart_and_our_drawings_are_no_input(tmp_path):
 def test_proposals_move_with_the_picture(transform, shape):
     picture = np.zeros((40, 60, 3), np.uint8)
     picture[4:14, 10:30] = 255
-    result = transform(dict(img=picture, proposals=torch.tensor([[10.0, 4, 30, 14]])))
+    result = transform(
+        dict(img=picture, proposals=InstanceData(bboxes=torch.tensor([[10.0, 4, 30, 14]])))
+    )
     ys, xs = np.nonzero(result["img"][..., 0] > 127)
     assert result["img"].shape[:2] == shape
-    assert result["proposals"].tolist() == [[xs.min(), ys.min(), xs.max() + 1, ys.max() + 1]]
+    assert result["proposals"].bboxes.tolist() == [[xs.min(), ys.min(), xs.max() + 1, ys.max() + 1]]
 
 
 def test_training_samples_hold_no_boxes(tiny_data):

@@ -1,6 +1,7 @@
 import json
 import os
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -47,14 +48,18 @@ def test_any_shape_gives_the_same_tidy_boxes_every_time(shape):
 def test_the_cache_is_by_content_and_settings_and_mends_itself(empty_cache, monkeypatch):
     calls, generate = [], SelectiveSearch.generate
     monkeypatch.setattr(SelectiveSearch, "generate", lambda *a: calls.append(1) or generate(*a))
-    first = SelectiveSearch().propose(noise())
-    assert np.array_equal(SelectiveSearch().propose(noise()), first) and len(calls) == 1
+    first = SelectiveSearch().propose(noise(), Path()).bboxes
+    assert (
+        np.array_equal(SelectiveSearch().propose(noise(), Path()).bboxes, first) and len(calls) == 1
+    )
 
     (entry,) = empty_cache.rglob("*.npy")
     entry.write_bytes(entry.read_bytes()[:-5])
-    assert np.array_equal(SelectiveSearch().propose(noise()), first) and len(calls) == 2
-    SelectiveSearch().propose(noise(seed=1))
-    SelectiveSearch(min_side=9).propose(noise())
+    assert (
+        np.array_equal(SelectiveSearch().propose(noise(), Path()).bboxes, first) and len(calls) == 2
+    )
+    SelectiveSearch().propose(noise(seed=1), Path())
+    SelectiveSearch(min_side=9).propose(noise(), Path())
     assert len(calls) == 4
 
 
@@ -94,7 +99,7 @@ def test_pickles_of_mmdet_and_wetectron(tmp_path, picture, content, protocol):
     write_files(tmp_path, {"p.pkl": pickle.dumps(content, protocol)})
     source = ProposalFile(str(tmp_path / "p.pkl"))
     source.prepare([picture])
-    assert np.array_equal(source.propose(read_picture(picture), picture), BOX)
+    assert np.array_equal(source.propose(read_picture(picture), picture).bboxes, BOX)
 
 
 def test_a_file_without_names_needs_their_order(tmp_path, picture):
@@ -103,13 +108,13 @@ def test_a_file_without_names_needs_their_order(tmp_path, picture):
     with pytest.raises(UserError, match="set proposals.order"):
         ProposalFile(str(tmp_path / "p.pkl"))
     source = ProposalFile(str(tmp_path / "p.pkl"), order=str(tmp_path / "list.txt"))
-    assert np.array_equal(source.propose(read_picture(picture), picture), BOX)
+    assert np.array_equal(source.propose(read_picture(picture), picture).bboxes, BOX)
 
 
 def test_matlab_files_are_y_first_and_count_from_one(tmp_path, picture):
     save_matlab(tmp_path / "p.mat", [np.uint16([[3, 31, 20, 50]])], ["2008_000005"])
     source = ProposalFile(str(tmp_path / "p.mat"))
-    assert np.array_equal(source.propose(read_picture(picture), picture), BOX)
+    assert np.array_equal(source.propose(read_picture(picture), picture).bboxes, BOX)
 
 
 @pytest.mark.parametrize(

@@ -200,7 +200,7 @@ def test_predictions_are_means_over_the_branches():
         branch.classifier.bias.data = torch.tensor([probability, 0.1, 0.9 - probability]).log()
         branch.regressor.bias.data[0] = shift  # in tenths of the width
     view = View(torch.zeros(8, 6, 8), (48, 64))
-    scores, boxes = head.predict(view, torch.tensor([[10.0, 10, 30, 30]]))
+    scores, boxes = head.predict(view, InstanceData(bboxes=torch.tensor([[10.0, 10, 30, 30]])))
     assert scores[0].tolist() == pytest.approx([0.3, 0.1])
     assert boxes.flatten().tolist() == pytest.approx([12, 10, 32, 30, 10, 10, 30, 30])
 

@@ -1,5 +1,6 @@
 import pytest
 import torch
+from mmengine.structures import InstanceData
 from support import random_boxes
 
 from mmwsod.models.backbones import FrozenViT
@@ -24,7 +25,9 @@ def test_the_regions_in_and_around_a_box():
     features[0, 5:15, 5:15], features[0, 5:15, 3:5] = 1, 7  # the box, and a strip to its left
     features[0, 8:12, 8:12] = 5  # within the inner band
     extractor = RegionMeanExtractor(1, stride=2, ring=1.6, inner_band=0.6, outer_band=1.2)
-    pooled = extractor(features, torch.tensor([[10.0, 10, 30, 30], [0, 0, 40, 40]]))[..., 0]
+    pooled = extractor(
+        features, InstanceData(bboxes=torch.tensor([[10.0, 10, 30, 30], [0, 0, 40, 40]]))
+    )[..., 0]
     inside, ring, outer_band = (84 + 5 * 16) / 100, 7 * 20 / (16**2 - 100), 7 * 10 / (12**2 - 100)
     assert pooled[0].tolist() == pytest.approx([inside, ring, 1, outer_band], abs=1e-4)
     assert pooled[1, 1] == pooled[1, 3] == 0  # nothing lies around the whole picture
@@ -35,7 +38,7 @@ def test_contrast_prefers_the_box_whose_ring_lacks_the_class():
     head.scorer = torch.nn.Linear(1, 2, bias=False)
     head.scorer.weight.data = torch.tensor([[1.0], [0.0]])
     whole, part = [[3.0], [0.0]], [[3.0], [3.0]]
-    scores = head(None, torch.tensor([whole, part]))
+    scores = head(None, torch.tensor([whole, part]), None)
     assert scores[0] > 2 * scores[1]
 
 

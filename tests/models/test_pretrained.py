@@ -1,12 +1,13 @@
 import pytest
 import timm
 import torch
+from mmengine.structures import InstanceData
 from safetensors.torch import save_file
 
 from mmwsod.errors import UserError
 from mmwsod.models.backbones import VGG16, FrozenViT
 from mmwsod.models.roi_heads import RoIPoolExtractor, TwoFCEncoder
-from mmwsod.models.weights import pretrained_weights
+from mmwsod.weights import pretrained_weights
 
 
 @pytest.mark.slow
@@ -27,9 +28,10 @@ def test_vgg16_and_its_fc_layers_are_imagenets():
     assert backbone(picture).shape == (1, 512, 8, 8)
 
     grid = torch.randn(512, 7, 7).relu()
-    pooled = RoIPoolExtractor(512, stride=8)(grid, torch.tensor([[0.0, 0, 55, 55]]))
+    box = torch.tensor([[0.0, 0, 55, 55]])
+    pooled = RoIPoolExtractor(512, stride=8)(grid, InstanceData(bboxes=box))
     torch.testing.assert_close(
-        encoder(pooled), theirs.pre_logits(grid[None]).flatten(1), atol=1e-3, rtol=1e-3
+        encoder(pooled, box), theirs.pre_logits(grid[None]).flatten(1), atol=1e-3, rtol=1e-3
     )
 
 

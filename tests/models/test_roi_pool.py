@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 import torch
+from mmengine.structures import InstanceData
 from support import random_boxes
 
 from mmwsod.mmcv_stand_in import has_compiled_ops
@@ -92,9 +93,11 @@ def test_cuda_agrees_with_the_cpu(use_mmcv):
         pytest.skip("needs an mmcv with ops compiled for CUDA")
     features, boxes = torch.randn(32, 60, 60).relu(), random_boxes(500, 480)
     upstream = torch.randn(500, 49, 32)
-    on_cpu = pooled_and_gradient(lambda f: extractor(f, boxes), features, upstream)
+    on_cpu = pooled_and_gradient(
+        lambda f: extractor(f, InstanceData(bboxes=boxes)), features, upstream
+    )
     on_cuda = pooled_and_gradient(
-        lambda f: extractor(f.cuda(), boxes.cuda()).cpu(), features, upstream
+        lambda f: extractor(f.cuda(), InstanceData(bboxes=boxes.cuda())).cpu(), features, upstream
     )
     assert torch.equal(on_cuda[0], on_cpu[0])
     torch.testing.assert_close(on_cuda[1], on_cpu[1], atol=1e-3, rtol=1e-4)

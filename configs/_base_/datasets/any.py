@@ -18,7 +18,13 @@ test_dataloader = dict(
     batch_size=1,
     num_workers=2,
     sampler=dict(type="DefaultSampler", shuffle=False),
-    dataset=dict(type="WSODDataset", split="held_out+training", test_mode=True),
+    dataset=dict(
+        type="mmwsod.WSODDataset",
+        split="held_out+training",
+        test_mode=True,
+        # Only for mmdet's inference functions. The detector then applies `test_pipeline` itself.
+        pipeline=[dict(type="LoadImageFromFile"), dict(type="mmwsod.PackPicture")],
+    ),
 )
 val_evaluator = dict(type="WSODMetric", ap_mode="11point", coco=False)
 test_evaluator = dict(type="WSODMetric", ap_mode="11point", coco=False)

@@ -1,6 +1,6 @@
 # What every method has in common.
 model = dict(
-    type="WSODDetector",
+    type="mmwsod.WSODDetector",  # mmdet's DetInferencer builds it in its own scope
     data_preprocessor=dict(
         type="mmdet.DetDataPreprocessor",
         mean=[123.675, 116.28, 103.53],

@@ -1,4 +1,4 @@
-# The same detector at a size that a CPU can train: the backbone is frozen and its features cached.
+# What the methods are compared on: selective search, and means of frozen features around each box.
 _base_ = "./detector.py"
 
 model = dict(

@@ -1,3 +1,3 @@
-_base_ = "../default.py"
+_base_ = "./relative.py"
 
 model = dict(train_cfg=dict(assigner=dict(type="OICRAssigner")))

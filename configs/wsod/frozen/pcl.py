@@ -1,4 +1,4 @@
-_base_ = "../default.py"
+_base_ = "./relative.py"
 
 model = dict(
     roi_head=dict(loss_refine=dict(type="BagLoss")),

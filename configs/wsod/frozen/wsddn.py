@@ -1,3 +1,3 @@
-_base_ = "../default.py"
+_base_ = "./relative.py"
 
 model = dict(roi_head=dict(roi_encoder=dict(_delete_=True, type="FlatEncoder"), branch_weights=[]))

@@ -1,5 +1,6 @@
 from mmwsod.engine.hooks.features import FeatureCacheHook, FitHook
-from mmwsod.engine.hooks.results import DrawHook, MetricsFileHook
+from mmwsod.engine.hooks.history import HistoryHook
+from mmwsod.engine.hooks.results import DrawHook, MetricsFileHook, ReportHook
 from mmwsod.engine.hooks.saving import ModelFileHook
 from mmwsod.engine.hooks.watching import FiniteLossHook, SeedCountHook, TimelyLoggerHook
 
@@ -8,8 +9,10 @@ __all__ = [
     "FeatureCacheHook",
     "FiniteLossHook",
     "FitHook",
+    "HistoryHook",
     "MetricsFileHook",
     "ModelFileHook",
+    "ReportHook",
     "SeedCountHook",
     "TimelyLoggerHook",
 ]

@@ -8,9 +8,8 @@ from mmengine import dist
 from mmengine.hooks import Hook
 from torch import Tensor
 
-from mmwsod.cache import ArrayCache, digest
+from mmwsod.cache import ArrayCache
 from mmwsod.engine.runner import WSODRunner
-from mmwsod.hardware import has_bfloat16
 from mmwsod.models.detectors.detector import unpadded
 from mmwsod.progress import with_progress
 from mmwsod.registry import HOOKS
@@ -20,14 +19,13 @@ from mmwsod.registry import HOOKS
 class FeatureCacheHook(Hook):
     """Keeps a frozen backbone's features on disk, so that it sees each picture once.
 
-    An entry is found by the backbone's weights and its exact input, so none is ever stale.
     A backbone that trains is left alone.
     """
 
     priority = "HIGH"
 
     def before_train(self, runner: WSODRunner) -> None:
-        if cache := self._attach(runner):
+        if cache := runner.detector.use_feature_cache():
             rank, world_size = dist.get_dist_info()
             share = range(rank, len(runner.train_dataloader.dataset), world_size)
             self._state_disk(runner, cache)
@@ -36,16 +34,7 @@ class FeatureCacheHook(Hook):
             dist.barrier()
 
     def before_test(self, runner: WSODRunner) -> None:
-        self._attach(runner)
-
-    def _attach(self, runner: WSODRunner) -> ArrayCache | None:
-        detector, device = runner.detector, runner.detector.data_preprocessor.device
-        backbone = detector.backbone
-        if detector.backbone_is_frozen and getattr(backbone, "fitted", True):
-            weights = digest(*(each.cpu().numpy() for each in backbone.state_dict().values()))
-            precision = device.type, detector.bfloat16 and has_bfloat16(device)
-            detector.feature_cache = ArrayCache("features", [repr(backbone), weights, precision])
-        return detector.feature_cache
+        runner.detector.use_feature_cache()
 
     def _state_disk(self, runner: WSODRunner, cache: ArrayCache) -> None:
         each = next(_training_features(runner, [0])).nbytes

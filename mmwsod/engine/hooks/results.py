@@ -11,9 +11,10 @@ from mmengine.hooks import Hook
 from mmwsod.detections import Detections
 from mmwsod.engine.runner import WSODRunner
 from mmwsod.evaluation.metric import WSODMetric
-from mmwsod.files import write_json
+from mmwsod.files import write_json, write_text
 from mmwsod.registry import HOOKS
 from mmwsod.visualization import save_drawn
+from mmwsod.visualization.page import report_page
 
 
 @HOOKS.register_module()
@@ -36,6 +37,30 @@ class MetricsFileHook(Hook):
             if isinstance(metric, WSODMetric) and metric.report:
                 metric.report.notes += notes
                 write_json(Path(runner.work_dir) / "metrics.json", metric.report.as_json())
+
+
+@HOOKS.register_module()
+class ReportHook(Hook):
+    """Writes ``report.html``, after each scoring and for a run that is not scored."""
+
+    priority = "LOW"  # after the notes have been added
+
+    def after_val_epoch(self, runner: WSODRunner, metrics: dict) -> None:
+        self._write(runner, runner.val_evaluator.metrics)
+
+    def after_test_epoch(self, runner: WSODRunner, metrics: dict) -> None:
+        self._write(runner, runner.test_evaluator.metrics)
+
+    def after_train(self, runner: WSODRunner) -> None:
+        if runner.val_loop is None:
+            self._write(runner, [])
+
+    @dist.master_only
+    def _write(self, runner: WSODRunner, metrics: Sequence[object]) -> None:
+        report = next((each.report for each in metrics if isinstance(each, WSODMetric)), None)
+        path = Path(runner.work_dir) / "report.html"
+        write_text(path, report_page(runner.collection, runner.history, report))
+        runner.logger.info(f"The report is {path}")
 
 
 @HOOKS.register_module()

@@ -21,7 +21,7 @@ class ModelFileHook(Hook):
             runner.save_model()
 
     def before_save_checkpoint(self, runner: WSODRunner, checkpoint: dict) -> None:
-        checkpoint["meta"].update(runner.model_card().as_meta())
+        checkpoint["meta"].update(runner.checkpoint_meta(runner.model_card()))
         # The logged history is made of objects that only an unsafe load could restore.
         info = checkpoint["message_hub"]["runtime_info"]
         kept = {key: info[key] for key in info if key.startswith(("keep_ckpt", "best_"))}

@@ -5,6 +5,7 @@ from mmwsod.models.assigners.mist import MISTAssigner
 from mmwsod.models.assigners.oicr import OICRAssigner
 from mmwsod.models.assigners.pcl import PCLAssigner
 from mmwsod.models.assigners.relative import RelativeAssigner
+from mmwsod.models.assigners.ungrouping import UngroupingAssigner
 
 __all__ = [
     "ARMSAssigner",
@@ -15,5 +16,6 @@ __all__ = [
     "PseudoLabels",
     "RelativeAssigner",
     "SeedAssigner",
+    "UngroupingAssigner",
     "seeds_at",
 ]

@@ -1,4 +1,4 @@
-"""The default recipe's seeds."""
+"""Seeds by their scores relative to the best."""
 
 from mmengine.structures import InstanceData
 from torch import Tensor

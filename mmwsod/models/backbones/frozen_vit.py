@@ -9,8 +9,8 @@ from mmengine.model import BaseModule
 from torch import Tensor
 
 from mmwsod.errors import UserError
-from mmwsod.models.weights import pretrained_weights
 from mmwsod.registry import MODELS
+from mmwsod.weights import pretrained_weights
 
 
 @MODELS.register_module()

@@ -3,19 +3,29 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from mmdet.models.detectors import BaseDetector
 from mmdet.structures import DetDataSample, SampleList
-from mmdet.utils import OptConfigType
+from mmdet.utils import InstanceList, OptConfigType
+from mmengine.registry import DefaultScope
 from torch import Tensor
 
-from mmwsod.cache import ArrayCache
-from mmwsod.hardware import bfloat16_where_fast
-from mmwsod.models.detectors.selection import best_detections, top_of_each_class
+from mmwsod.cache import ArrayCache, tensors_digest
+from mmwsod.hardware import bfloat16_where_fast, precision_of
+from mmwsod.models.detectors.selection import best_detections, top_of_each_class, vote
+from mmwsod.models.detectors.unwired import Preparer, classes_in
 from mmwsod.models.view import View
-from mmwsod.ops import flip_boxes, scale_boxes, scaled_shape, turn_boxes
+from mmwsod.ops import (
+    flip_boxes,
+    flip_proposals,
+    scale_boxes,
+    scale_proposals,
+    scaled_shape,
+    turn_boxes,
+)
 from mmwsod.registry import MODELS
 
 
@@ -29,10 +39,12 @@ class WSODDetector(BaseDetector):
     Args:
         train_cfg: The ``assigner``, and the ``turns`` from which the turned view's is drawn.
         test_cfg: ``nms_iou_thr``, ``max_per_img`` and ``score_thr``; to average over several
-            views, ``short_sides`` with ``max_long_side``, and ``flip``.
+            views, ``short_sides`` with ``max_long_side``, and ``flip``; to average each
+            detection with its neighbours, ``vote_iou_thr``.
         bfloat16: Compute the backbone and the encoder in it, where the hardware has it.
     """
 
+    @DefaultScope.overwrite_default_scope("mmwsod")  # DetInferencer builds it in mmdet's
     def __init__(
         self,
         backbone: dict,
@@ -47,15 +59,33 @@ class WSODDetector(BaseDetector):
         self.backbone = MODELS.build(backbone)
         self.neck = neck and MODELS.build(dict(neck, in_channels=self.backbone.out_channels))
         channels, stride = (self.neck or self.backbone).out_channels, self.backbone.stride
-        self.roi_head = MODELS.build(
-            dict(roi_head, in_channels=channels, stride=stride, train_cfg=train_cfg)
-        )
+        self._head_cfg = dict(roi_head, in_channels=channels, stride=stride, train_cfg=train_cfg)
+        self.roi_head = MODELS.build({"num_classes": 1, **self._head_cfg})
         self.train_cfg, self.test_cfg, self.bfloat16 = train_cfg or {}, test_cfg, bfloat16
-        self.feature_cache: ArrayCache | None = None  # set by FeatureCacheHook
+        self.feature_cache: ArrayCache | None = None
+        self._prepare: Preparer | None = None
+
+    def _load_from_state_dict(self, weights: dict, prefix: str, *args: Any, **kwargs: Any) -> None:
+        if "num_classes" not in self._head_cfg:
+            count = classes_in(weights, f"{prefix}roi_head.mil_head.", self.roi_head.mil_head)
+            self._head_cfg["num_classes"] = count
+            self.roi_head = MODELS.build(dict(self._head_cfg, _scope_="mmwsod"))
+        super()._load_from_state_dict(weights, prefix, *args, **kwargs)
 
     @property
     def backbone_is_frozen(self) -> bool:
         return not any(parameter.requires_grad for parameter in self.backbone.parameters())
+
+    def use_feature_cache(self) -> ArrayCache | None:
+        """From now on, keep a frozen backbone's features on disk.
+
+        An entry is found by the backbone's weights and its exact input, so none is ever stale.
+        """
+        if self.backbone_is_frozen and getattr(self.backbone, "fitted", True):
+            weights = tensors_digest(self.backbone.state_dict())
+            precision = precision_of(self.data_preprocessor.device, self.bfloat16)
+            self.feature_cache = ArrayCache("features", [repr(self.backbone), weights, precision])
+        return self.feature_cache
 
     def backbone_features(self, picture: Tensor) -> Tensor:
         """(3, H, W) to (C, H / stride, W / stride)."""
@@ -85,7 +115,7 @@ class WSODDetector(BaseDetector):
             choices = self.train_cfg.get("turns", (1, 2, 3))
             drawn = torch.randint(len(choices), (len(pictures),)).tolist()
             turned_views = [self._view(p, choices[i]) for p, i in zip(pictures, drawn, strict=True)]
-        proposals = [sample.proposals.bboxes for sample in batch_data_samples]
+        proposals = [sample.proposals for sample in batch_data_samples]
         tags = [sample.gt_instances for sample in batch_data_samples]
         with bfloat16_where_fast(batch_inputs.device, self.bfloat16):
             return self.roi_head.loss(views, proposals, tags, turned_views)
@@ -101,12 +131,31 @@ class WSODDetector(BaseDetector):
             sample.pred_instances = best_detections(
                 scores, boxes, cfg["nms_iou_thr"], cfg["max_per_img"], cfg["score_thr"]
             )
+            if cfg.get("vote_iou_thr"):
+                for chosen in (sample.top_instances, sample.pred_instances):
+                    vote(chosen, scores, boxes, cfg["vote_iou_thr"])
         return batch_data_samples
 
     def val_step(self, data: dict) -> SampleList:
         """Validation looks at one view, the middle scale, where testing averages over all."""
         data = self.data_preprocessor(data, False)
         return self.predict(data["inputs"], data["data_samples"], all_views=False)
+
+    def test_step(self, data: dict) -> SampleList:
+        if "proposals" not in data["data_samples"][0]:  # mmdet's functions also set ``self.cfg``
+            self._prepare = self._prepare or Preparer(self.cfg)
+            data = self._prepare(data)
+        return super().test_step(data)
+
+    def mine_step(self, data: dict) -> InstanceList:
+        """Each branch's seeds for a batch of one picture, in the pixels of its file."""
+        data = self.data_preprocessor(data, False)
+        (sample,), (picture,) = data["data_samples"], unpadded(data["inputs"], data["data_samples"])
+        with bfloat16_where_fast(picture.device, self.bfloat16):
+            mined = self.roi_head.seeds(self._view(picture), sample.proposals, sample.gt_instances)
+        for seeds in mined:
+            seeds.bboxes = scale_boxes(seeds.bboxes, sample.img_shape, sample.ori_shape)
+        return mined
 
     def test_views(self, all_views: bool = True) -> list[tuple[int | None, bool]]:
         """Each view's shorter side, None for the picture's own, and whether it is mirrored."""
@@ -130,13 +179,13 @@ class WSODDetector(BaseDetector):
     def _look(
         self, picture: Tensor, sample: DetDataSample, short_side: int | None, flip: bool
     ) -> tuple[Tensor, Tensor]:
-        shape, proposals = sample.img_shape, sample.proposals.bboxes
+        shape, proposals = sample.img_shape, sample.proposals
         if short_side:
             shape = scaled_shape(shape, short_side, self.test_cfg["max_long_side"])
             picture = F.interpolate(picture[None], shape, mode="bilinear")[0]
-            proposals = scale_boxes(proposals, sample.img_shape, shape)
+            proposals = scale_proposals(proposals, sample.img_shape, shape)
         if flip:
-            picture, proposals = picture.flip(2), flip_boxes(proposals, shape)
+            picture, proposals = picture.flip(2), flip_proposals(proposals, shape)
         view = self._view(picture)
         with bfloat16_where_fast(picture.device, self.bfloat16):
             scores, boxes = self.roi_head.predict(view, proposals)

@@ -5,6 +5,8 @@ from mmengine.structures import InstanceData
 from torch import Tensor
 from torchvision.ops import batched_nms
 
+from mmwsod.ops import ious
+
 
 def best_detections(
     scores: Tensor, boxes: Tensor, iou_thr: float, max_count: int, score_thr: float
@@ -28,3 +30,12 @@ def top_of_each_class(scores: Tensor, boxes: Tensor) -> InstanceData:
     top_scores, rows = scores.max(dim=0)
     labels = torch.arange(len(rows), device=rows.device)
     return InstanceData(bboxes=boxes[rows, labels], scores=top_scores, labels=labels)
+
+
+def vote(chosen: InstanceData, scores: Tensor, boxes: Tensor, iou_thr: float) -> None:
+    """Move each chosen box to the mean, by score, of its class's boxes that overlap it."""
+    voters = boxes.transpose(0, 1)[chosen.labels]
+    near = ious(chosen.bboxes[:, None], voters) > iou_thr
+    weights = near * scores.T[chosen.labels, None].clamp(min=1e-20)
+    means = (weights / weights.sum(dim=2, keepdim=True) @ voters)[:, 0]
+    chosen.bboxes = torch.where(near.any(dim=2), means, chosen.bboxes)  # a flat box has no voter

@@ -8,11 +8,15 @@ from mmwsod.models.view import View
 from mmwsod.registry import MODELS
 
 
+def tag_errors(scores: Tensor, classes: Tensor) -> Tensor:
+    """(..., C) cross-entropies, from (..., R, C) proposal scores and a picture's tags."""
+    present = scores.sum(dim=-2).clamp(1e-6, 1 - 1e-6)  # Eq. 2
+    tagged = F.one_hot(classes, present.shape[-1]).any(dim=0)
+    return -torch.where(tagged, present, 1 - present).log()
+
+
 def mil_loss(scores: Tensor, classes: Tensor) -> Tensor:
-    """One picture's loss, from (R, C) proposal scores and the indices of its tags."""
-    present = scores.sum(dim=0).clamp(1e-6, 1 - 1e-6)  # Eq. 2
-    tagged = F.one_hot(classes, len(present)).any(dim=0)
-    return -torch.where(tagged, present, 1 - present).log().sum()  # Eq. 3
+    return tag_errors(scores, classes).sum()  # Eq. 3
 
 
 @MODELS.register_module()

@@ -1,11 +1,14 @@
 """Encoders: a proposal's pooled features, (R, regions, C), to one vector, (R, D)."""
 
+import torch
 from mmengine.model import BaseModule
 from torch import Tensor, nn
 
 from mmwsod.models.roi_heads.dropout import Dropout
-from mmwsod.models.weights import pretrained_weights
 from mmwsod.registry import MODELS
+from mmwsod.weights import pretrained_weights
+
+_SIZE_BINS = 14
 
 
 @MODELS.register_module()
@@ -44,25 +47,44 @@ class TwoFCEncoder(BaseModule):
         state["fc7.weight"] = state["fc7.weight"][:, :width]
         self.load_state_dict(state)
 
-    def forward(self, pooled: Tensor) -> Tensor:
+    def forward(self, pooled: Tensor, boxes: Tensor) -> Tensor:
         hidden = self.dropout(self.fc6(pooled.flatten(1)).relu_())
         return self.dropout(self.fc7(hidden).relu_())
 
 
 @MODELS.register_module()
 class RegionEncoder(BaseModule):
-    """One small layer, for features that are good already."""
+    """One small layer, for features that are good already.
+
+    Args:
+        sees_size: Also read the box's sides. From above, a class's objects have similar sizes.
+    """
 
     def __init__(
-        self, in_shape: tuple[int, int], out_channels: int = 256, dropout: float = 0.0
+        self,
+        in_shape: tuple[int, int],
+        out_channels: int = 256,
+        dropout: float = 0.0,
+        sees_size: bool = False,
     ) -> None:
         super().__init__()
         self.out_channels = out_channels
         self.fc = nn.Linear(in_shape[0] * in_shape[1], out_channels)
+        self.size_fc = nn.Linear(2 * _SIZE_BINS, out_channels, bias=False) if sees_size else None
         self.dropout = Dropout(dropout)
 
-    def forward(self, pooled: Tensor) -> Tensor:
-        return self.dropout(self.fc(pooled.flatten(1)).relu_())
+    def forward(self, pooled: Tensor, boxes: Tensor) -> Tensor:
+        hidden = self.fc(pooled.flatten(1))
+        if self.size_fc:
+            hidden = hidden + self.size_fc(_size_code(boxes))
+        return self.dropout(hidden.relu_())
+
+
+def _size_code(boxes: Tensor) -> Tensor:
+    """The shorter and the longer side, each spread over bins half an octave apart from 8 pixels."""
+    sides = (boxes[:, 2:] - boxes[:, :2]).clamp(min=1).sort(dim=1).values
+    offsets = 2 * (sides[..., None] / 8).log2() - torch.arange(_SIZE_BINS, device=boxes.device)
+    return 2 * (-offsets.square().clamp(max=20)).exp().flatten(1)
 
 
 @MODELS.register_module()
@@ -73,5 +95,5 @@ class FlatEncoder(BaseModule):
         super().__init__()
         self.out_channels = in_shape[0] * in_shape[1]
 
-    def forward(self, pooled: Tensor) -> Tensor:
+    def forward(self, pooled: Tensor, boxes: Tensor) -> Tensor:
         return pooled.flatten(1)

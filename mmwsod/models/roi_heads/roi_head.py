@@ -1,9 +1,11 @@
 """The one RoI head: a MIL head, then branches that each learn from the stream before."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple, NoReturn
 
 import torch
+import torch.nn.functional as F
 from mmdet.models.roi_heads import BaseRoIHead
 from mmdet.utils import InstanceList, OptConfigType
 from mmengine.model import ModuleList
@@ -15,6 +17,7 @@ from mmwsod.hardware import full_precision
 from mmwsod.models.assigners import PseudoLabels
 from mmwsod.models.roi_heads.branch import RefinementBranch
 from mmwsod.models.view import View
+from mmwsod.ops import log_qualities, turn_proposals
 from mmwsod.registry import MODELS, TASK_UTILS
 
 
@@ -37,6 +40,8 @@ class WSODRoIHead(BaseRoIHead):
         mil_head: Scores proposals so that their sum predicts the picture's tags.
         branch_weights: The loss weight of each refinement branch, and so their number.
         turned_branches: The branches, counted from 0, that train on the turned picture.
+        quality_weight: Times the logarithm of a proposal's quality, where its source gives one,
+            is added to the branches' logits for the classes.
         drop_block: Hides parts of the pooled features while training.
         bbox_coder: Without one, the branches do not regress boxes.
         embedding: φ, for the assigners and the loss that compare proposals.
@@ -61,10 +66,11 @@ class WSODRoIHead(BaseRoIHead):
         loss_refine: OptConfigType = None,
         loss_contrastive: OptConfigType = None,
         train_cfg: OptConfigType = None,
+        quality_weight: float = 0.0,
     ) -> None:
         roi_extractor = dict(roi_extractor, in_channels=in_channels, stride=stride)
         super().__init__(roi_extractor, roi_encoder, train_cfg=train_cfg)
-        self.num_classes = num_classes
+        self.num_classes, self.quality_weight = num_classes, quality_weight
         self.branch_weights, self.turned_branches = branch_weights, turned_branches
 
         width, pooled_channels = self.roi_encoder.out_channels, self.roi_extractor.out_shape[1]
@@ -100,7 +106,7 @@ class WSODRoIHead(BaseRoIHead):
     def loss(
         self,
         views: Sequence[View],
-        proposals: Sequence[Tensor],
+        proposals: InstanceList,
         tags: InstanceList,
         turned_views: Sequence[View] = (),
     ) -> dict[str, Tensor]:
@@ -109,14 +115,14 @@ class WSODRoIHead(BaseRoIHead):
         totals: dict[str, Tensor] = {}
         positive_features, positive_labels = [], []
         self.last_labels = []
-        for upright, turned, boxes, picture_tags in zip(
+        for upright, turned, candidates, picture_tags in zip(
             rois[: len(views)], rois[-len(views) :], proposals, tags, strict=True
         ):
             seen = [
                 turned if branch in self.turned_branches else upright
                 for branch in range(len(self.branches))
             ]
-            losses, labels = self._picture_losses(upright, seen, boxes, picture_tags)
+            losses, labels = self._picture_losses(upright, seen, candidates, picture_tags)
             for name, value in losses.items():
                 totals[name] = totals.get(name, 0) + value / len(views)
             self.last_labels.append(labels)
@@ -132,44 +138,67 @@ class WSODRoIHead(BaseRoIHead):
             totals["loss_contrastive"] = loss
         return totals
 
-    def predict(self, view: View, proposals: Tensor) -> tuple[Tensor, Tensor]:
+    def predict(self, view: View, proposals: InstanceData) -> tuple[Tensor, Tensor]:
         """(R, C) scores and (R, C, 4) boxes, as means over the branches and before any NMS."""
-        ((_, pooled, features),) = self._describe([view], [proposals])
-        with full_precision(features.device):
+        (rois,) = self._describe([view], [proposals])
+        with full_precision(rois.features.device):
             if not self.branches:
-                unmoved = proposals[:, None].expand(-1, self.num_classes, -1)
-                return self.mil_head(features, pooled), unmoved
-            scores = [branch(features).softmax(dim=1)[:, :-1] for branch in self.branches]
-            boxes = [branch.regress(features, proposals, view.shape) for branch in self.branches]
-        return torch.stack(scores).mean(dim=0), torch.stack(boxes).mean(dim=0)
+                unmoved = proposals.bboxes[:, None].expand(-1, self.num_classes, -1)
+                return self.mil_head(rois.features, rois.pooled, proposals), unmoved
+            logits = self._logits([rois] * len(self.branches), proposals)
+            boxes = [b.regress(rois.features, proposals.bboxes, view.shape) for b in self.branches]
+        scores = torch.stack(logits).softmax(dim=2)[..., :-1]
+        return scores.mean(dim=0), torch.stack(boxes).mean(dim=0)
 
-    def _describe(self, views: Sequence[View], proposals: Sequence[Tensor]) -> list[RoIs]:
+    def seeds(self, view: View, proposals: InstanceData, tags: InstanceData) -> InstanceList:
+        """What each branch would be taught from, without any loss."""
+        (rois,) = self._describe([view], [proposals])
+        proposals = self._for_mining(proposals, rois)
+        with full_precision(rois.features.device):
+            scores, _ = self.mil_head.learn(
+                rois.features, rois.pooled, proposals, tags.labels, criterion=torch.sum
+            )
+            logits = self._logits([rois] * len(self.branches), proposals)
+            return [labels.seeds for labels in self._mine(proposals, scores, logits, tags)]
+
+    @torch.no_grad()
+    def _for_mining(self, proposals: InstanceData, upright: RoIs) -> InstanceData:
+        proposals = proposals.new()
+        if self.embedding:
+            proposals.embeddings = self.embedding(upright.features)
+        return proposals
+
+    def _logits(self, seen: Sequence[RoIs], proposals: InstanceData) -> list[Tensor]:
+        logits = [branch(rois.features) for branch, rois in zip(self.branches, seen, strict=True)]
+        if not self.quality_weight:
+            return logits
+        prior = F.pad(log_qualities(proposals).expand(-1, self.num_classes), (0, 1))
+        return [each.add(prior, alpha=self.quality_weight) for each in logits]
+
+    def _describe(self, views: Sequence[View], proposals: InstanceList) -> list[RoIs]:
         pooled = [
-            self.roi_extractor(view.features, view.place(boxes))
-            for view, boxes in zip(views, proposals, strict=False)
+            self.roi_extractor(view.features, turn_proposals(each, view.shape, view.turns))
+            for view, each in zip(views, proposals, strict=False)
         ]
         # One product for the whole batch, so that fc6's huge gradient is written only once.
         joined = torch.cat(pooled) if len(pooled) > 1 else pooled[0]
         joined = self.drop_block(joined) if self.drop_block else joined
         counts = [len(each) for each in pooled]
-        features = self.roi_encoder(joined).float().split(counts)
+        boxes = torch.cat([each.bboxes for each in proposals[: len(views)]])
+        features = self.roi_encoder(joined, boxes).float().split(counts)
         return [RoIs(*parts) for parts in zip(views, joined.split(counts), features, strict=True)]
 
     def _picture_losses(
-        self, upright: RoIs, seen: Sequence[RoIs], boxes: Tensor, tags: InstanceData
+        self, upright: RoIs, seen: Sequence[RoIs], given: InstanceData, tags: InstanceData
     ) -> tuple[dict[str, Tensor], list[PseudoLabels]]:
         """``seen`` has, for each branch, the view that it trains on."""
-        proposals = InstanceData(bboxes=boxes)
-        if self.embedding:
-            with torch.no_grad():
-                proposals.embeddings = self.embedding(upright.features)
-
+        proposals, boxes = self._for_mining(given, upright), given.bboxes
         with full_precision(boxes.device):
-            mil_scores = self.mil_head(upright.features, upright.pooled)
-            losses = {"loss_mil": self.loss_mil(mil_scores, tags.labels, boxes, upright.view)}
-            logits = [
-                branch(rois.features) for branch, rois in zip(self.branches, seen, strict=True)
-            ]
+            criterion = partial(self.loss_mil, classes=tags.labels, boxes=boxes, view=upright.view)
+            mil_scores, loss_mil = self.mil_head.learn(
+                upright.features, upright.pooled, proposals, tags.labels, criterion
+            )
+            losses, logits = {"loss_mil": loss_mil}, self._logits(seen, proposals)
             labels = self._mine(proposals, mil_scores, logits, tags)
             for index, (branch, rois) in enumerate(zip(self.branches, seen, strict=True)):
                 samples = branch.samples(

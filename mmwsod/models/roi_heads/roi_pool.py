@@ -2,6 +2,7 @@
 
 import mmcv.ops
 import torch.nn.functional as F
+from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
 from mmwsod.mmcv_stand_in import has_compiled_ops
@@ -25,8 +26,9 @@ class RoIPoolExtractor(nn.Module):
         self.out_shape = (output_size**2, in_channels)
         self.use_mmcv = use_mmcv and _mmcv_has_cuda_ops()
 
-    def forward(self, features: Tensor, boxes: Tensor) -> Tensor:
-        """(C, H, W) and (R, 4) to (R, bins, C)."""
+    def forward(self, features: Tensor, proposals: InstanceData) -> Tensor:
+        """(C, H, W) to (R, bins, C)."""
+        boxes = proposals.bboxes
         if self.use_mmcv and features.is_cuda:
             # The op takes no bfloat16, and casts the boxes to the features' type.
             batch, rois = features[None].float().contiguous(), F.pad(boxes, (1, 0))

@@ -1,0 +1,3 @@
+_base_ = "../../configs/wsod/default.py"
+
+model = dict(roi_head=dict(roi_extractor=dict(channel_dropout=0)))

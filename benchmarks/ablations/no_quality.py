@@ -1,0 +1,3 @@
+_base_ = "../../configs/wsod/default.py"
+
+model = dict(roi_head=dict(quality_weight=0, mil_head=dict(quality_weight=0)))

@@ -1,0 +1,3 @@
+_base_ = "../../configs/wsod/default.py"
+
+model = dict(train_cfg=dict(assigner=dict(type="RelativeAssigner")))

@@ -1,0 +1,3 @@
+_base_ = "../../configs/wsod/default.py"
+
+proposals = dict(type="SelectiveSearch")

@@ -1,0 +1,8 @@
+_base_ = "../../configs/wsod/default.py"
+
+custom_imports = dict(imports=["ablation_parts"])
+train_dataloader = dict(dataset=dict(type="TrueBoxDataset"))
+model = dict(
+    roi_head=dict(loss_refine=dict(type="RefinementLoss")),
+    train_cfg=dict(assigner=dict(type="TrueBoxAssigner")),
+)

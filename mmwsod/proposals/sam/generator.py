@@ -1,0 +1,128 @@
+"""Proposals from SAM 2's masks, asked for at grids of points."""
+
+import math
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torchvision.ops import nms
+
+from mmwsod.cache import tensors_digest
+from mmwsod.hardware import bfloat16_where_fast, default_device, precision_of
+from mmwsod.pictures import resize_picture
+from mmwsod.proposals.sam.masks import mask_proposals
+from mmwsod.proposals.sam.network import CELL, MASK_CELL, Sam2Network, needed_weights
+from mmwsod.proposals.source import ProposalGenerator
+from mmwsod.registry import PROPOSALS
+from mmwsod.weights import pretrained_weights
+
+_CELLS_AT_ONCE = dict(cpu=4096, cuda=262_144)  # a CPU is fastest on what fits its cache
+_loading = threading.Lock()
+_gpu_turns = threading.Semaphore(2)  # a picture for each core would not fit its memory
+
+
+@PROPOSALS.register_module()
+@dataclass
+class SAM2(ProposalGenerator):
+    """A dense grid of points looks for small objects, each point in a small window of the
+    encoder's map. A sparse grid looks for large ones, in all of it.
+
+    Args:
+        max_proposals: How many to keep at most, by quality: predicted IoU × stability.
+        zoom, min_long_side, max_long_side: The size at which SAM sees the picture.
+        spacing, window: Of the dense grid, in cells of 16 of those pixels.
+        sparse_points: Along the picture's longer side.
+        nms_iou_thr: Boxes that overlap more are duplicates.
+        architecture, pretrained: The encoder's name in timm, and a hub model or folder in
+            transformers' format.
+    """
+
+    max_proposals: int = 1000
+    zoom: float = 1.12
+    min_long_side: int = 224
+    max_long_side: int = 896
+    spacing: float = 1.75
+    window: int = 10
+    sparse_points: int = 5
+    nms_iou_thr: float = 0.9
+    architecture: str = "sam2_hiera_tiny"
+    pretrained: str = "facebook/sam2.1-hiera-tiny"
+
+    def __post_init__(self) -> None:
+        self._weights: dict[str, Tensor] = {}
+        self._digest = ""
+        self._network: Sam2Network | None = None
+        self._device = default_device()
+
+    def state_dict(self) -> dict[str, Tensor]:
+        with _loading:
+            if not self._weights:
+                self.load_state_dict(needed_weights(pretrained_weights(self.pretrained)))
+        return self._weights
+
+    def load_state_dict(self, weights: dict[str, Tensor]) -> None:
+        self._digest, self._network, self._weights = tensors_digest(weights), None, weights
+
+    def fingerprint(self) -> object:
+        self.state_dict()
+        return [super().fingerprint(), self._digest, precision_of(self._device)]
+
+    @torch.no_grad()
+    def generate(self, picture: np.ndarray) -> np.ndarray:
+        height, width, _ = picture.shape
+        resized = torch.from_numpy(resize_picture(picture, self.input_shape(height, width)).copy())
+        turn = _gpu_turns if self._device.type == "cuda" else nullcontext()
+        with turn, bfloat16_where_fast(self._device, True):
+            maps = self.network().encode(resized.to(self._device).float())
+            whole = max(maps[0].shape[:2])
+            grids = [(self.spacing, self.window), (whole / self.sparse_points, whole)]
+            found = np.concatenate([part for grid in grids for part in self._ask(maps, *grid)])
+
+        scale = np.array([width / resized.shape[1], height / resized.shape[0]] * 2) * MASK_CELL
+        found["bboxes"] = (found["bboxes"] * scale).clip(0, [width, height] * 2)
+        boxes, qualities = (torch.from_numpy(found[n].copy()) for n in ("bboxes", "qualities"))
+        return found[nms(boxes, qualities, self.nms_iou_thr)[: self.max_proposals].numpy()]
+
+    def input_shape(self, height: int, width: int) -> list[int]:
+        """In the multiples of 32 that the encoder needs."""
+        long_side = max(height, width)
+        factor = min(max(long_side * self.zoom, self.min_long_side), self.max_long_side) / long_side
+        return [32 * max(1, round(side * factor / 32)) for side in (height, width)]
+
+    def network(self) -> Sam2Network:
+        weights = self.state_dict()
+        with _loading:
+            self._network = self._network or Sam2Network(self.architecture, weights, self._device)
+        return self._network
+
+    def _ask(self, maps: list[Tensor], spacing: float, window: int) -> Iterator[np.ndarray]:
+        height, width = maps[0].shape[:2]
+        extent = torch.tensor([width, height])
+        size = extent.clamp(max=window)
+        points = torch.cartesian_prod(_spread(width, spacing), _spread(height, spacing))
+        corners = (points - size / 2).round().long().clamp(min=0).minimum(extent - size)
+        count = math.ceil(_CELLS_AT_ONCE[self._device.type] / size.prod())
+        ratio = CELL // MASK_CELL
+        for some, origins in zip(points.split(count), corners.split(count), strict=True):
+            windows = _windows(maps, origins.tolist(), size.tolist())
+            outputs = self.network().decode(windows, some.to(self._device))
+            logits, ious = (each.float().cpu().numpy() for each in outputs)
+            shape = ratio * height, ratio * width
+            yield mask_proposals(logits, ious, ratio * origins.numpy(), shape)
+
+
+def _spread(length: int, spacing: float) -> Tensor:
+    count = max(1, round(length / spacing))
+    return (torch.arange(count) + 0.5) * length / count
+
+
+def _windows(maps: list[Tensor], corners: list[list[int]], size: Sequence[int]) -> list[Tensor]:
+    width, height = size
+    return [
+        torch.stack([each[y * k : (y + height) * k, x * k : (x + width) * k] for x, y in corners])
+        for each, k in zip(maps, (1, 2, 4, 1), strict=True)
+    ]
