@@ -42,10 +42,11 @@ def accuracy(args: argparse.Namespace) -> None:
     for record, found in zip(scenes, on_scenes, strict=True):
         found = found.select(found.scores >= detector.score_thrs[found.labels])
         centres = np.tile((found.boxes[:, :2] + found.boxes[:, 2:]) / 2, 2)
-        for window in window_grid(read_picture(str(record.path)).shape[:2], detector.window_shape):
-            if not _touches(window, Truth.of(record, classes).boxes).any():
-                count = int(_touches(window, centres).sum())
-                empty, with_boxes, boxes = empty + 1, with_boxes + (count > 0), boxes + count
+        windows = window_grid(read_picture(str(record.path)).shape[:2], detector.window_shape)
+        true_boxes = Truth.of(record, classes).boxes
+        held = [_touches(w, centres) for w in windows if not _touches(w, true_boxes).any()]
+        empty, with_boxes = empty + len(held), with_boxes + sum(each.any() for each in held)
+        boxes += int(np.any(held, axis=0).sum())  # windows overlap, and a box counts once
     print(f"{empty} object-free windows: {boxes} false boxes, in {with_boxes} of them")
 
 
@@ -56,7 +57,7 @@ def _map(found: list[Detections], records: list[Record], classes: list[str]) -> 
 
 
 def _touches(window: Window, boxes: np.ndarray) -> np.ndarray:
-    return ((boxes[:, :2] < window[2:]) & (boxes[:, 2:] > window[:2])).all(axis=1)
+    return np.asarray(((boxes[:, :2] < window[2:]) & (boxes[:, 2:] > window[:2])).all(axis=1))
 
 
 def scale(args: argparse.Namespace) -> None:

@@ -12,7 +12,7 @@ from mmwsod.records import Collection, Record, read_collection
 from mmwsod.records.checks import always_together, learning_notes, learning_problems, open_pictures
 
 
-def overview(data: Path, with_recall: bool = False) -> dict[str, Any]:
+def overview(data: Path, with_recall: bool = False, method: str = "sam2") -> dict[str, Any]:
     """Plain data, as ``mmwsod check --json`` writes it."""
     collection = read_collection(data)
     shapes, picture_problems = open_pictures(collection.records)
@@ -34,17 +34,18 @@ def overview(data: Path, with_recall: bool = False) -> dict[str, Any]:
         facts["estimate"] = default_recipe_cost(list(shapes.values()), len(collection.training))
     if with_recall and collection.has_boxes and shapes:
         readable = [record for record in collection.records if record.name in shapes]
-        facts["proposal_recall"] = _recall(collection, readable)
+        facts["proposal_recall"] = _recall(collection, readable, method)
     elif with_recall:
         facts["notes"].append("proposal recall needs pictures with boxes")
     return facts
 
 
-def _recall(collection: Collection, records: Sequence[Record]) -> dict[str, float | None]:
-    from mmwsod.engine import load_config  # brings in PyTorch
-    from mmwsod.registry import PROPOSALS
+def _recall(
+    collection: Collection, records: Sequence[Record], method: str
+) -> dict[str, float | None]:
+    from mmwsod.proposals import generator_named  # brings in PyTorch
 
-    source, classes = PROPOSALS.build(load_config().proposals), collection.classes
+    source, classes = generator_named(method), collection.classes
     paths = [record.path for record in records if record.path]
     source.prepare(paths)
     proposals = (source.propose(read_picture(path), path).bboxes.numpy() for path in paths)

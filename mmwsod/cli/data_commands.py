@@ -10,6 +10,7 @@ def add_to(commands: argparse._SubParsersAction) -> None:
     check = commands.add_parser("check", help="look at a data set before training on it")
     check.add_argument("data", type=Path)
     check.add_argument("--recall", action="store_true", help="also how many boxes proposals cover")
+    check.add_argument("--method", default="sam2", help="for --recall: sam2 or selective-search")
     check.set_defaults(run=_check)
 
     evaluate = commands.add_parser("evaluate", help="score saved detections; needs no pictures")
@@ -28,7 +29,7 @@ def _check(args: argparse.Namespace) -> None:
     from mmwsod.apis.overview import describe, overview
     from mmwsod.files import write_json
 
-    facts = overview(args.data, args.recall)
+    facts = overview(args.data, args.recall, args.method)
     print(describe(facts))
     if args.json:
         write_json(args.json, facts)

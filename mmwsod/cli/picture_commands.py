@@ -52,7 +52,7 @@ def _detect(args: argparse.Namespace) -> None:
     from mmwsod.engine.distributed import start_distributed
 
     start_distributed("pytorch" if "TORCHELASTIC_RUN_ID" in os.environ else "none", {})
-    bands = args.bands and sum(args.bands, [])
+    bands = [band for group in args.bands or () for band in group]
     detector = Detector(args.checkpoint, args.score_thr, args.window, bands, args.scale, args.gsd)
     if summary := detect(detector, args.pictures, args.out):
         print(summary)

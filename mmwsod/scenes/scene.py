@@ -82,7 +82,9 @@ class RasterScene(Scene):
             colours = self.dataset.colormap(self.bands[0]).values()
             return np.array(list(colours), np.uint8)[values[..., 0], :3], valid
         fewer_bits = "NBITS" in self.dataset.tags(self.bands[0], "IMAGE_STRUCTURE")
-        pixels = values if values.dtype == np.uint8 and not fewer_bits else stretch(values, self._limits)
+        pixels = (
+            values if values.dtype == np.uint8 and not fewer_bits else stretch(values, self._limits)
+        )
         return np.repeat(pixels, 3 // len(self.bands), axis=2), valid
 
     @cached_property

@@ -64,7 +64,18 @@ def test_the_cache_is_by_content_and_settings_and_mends_itself(empty_cache, monk
 
 
 def test_recall_on_real_pictures_can_be_seen_before_training(shared, tmp_path):
-    assert mmwsod("check", shared / "dior_mini", "--recall", "--json", tmp_path / "c.json") == 0
+    assert (
+        mmwsod(
+            "check",
+            shared / "dior_mini",
+            "--recall",
+            "--method",
+            "selective-search",
+            "--json",
+            tmp_path / "c.json",
+        )
+        == 0
+    )
     recalls = json.loads((tmp_path / "c.json").read_text())["proposal_recall"]
     assert len(recalls) == 17 and np.mean(list(recalls.values())) > 70
 

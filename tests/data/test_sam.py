@@ -2,8 +2,10 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from support import noise
+from support import mmwsod, noise
 
+from mmwsod.datasets.synthetic import draw_data_set
+from mmwsod.files import read_json
 from mmwsod.ops import ious
 from mmwsod.proposals import SAM2
 from mmwsod.proposals.sam import network
@@ -71,3 +73,11 @@ def test_other_weights_do_not_meet_the_same_cache(sam):
     other = SAM2()
     other.load_state_dict(dict(sam.state_dict(), no_memory_embedding=torch.ones(1, 1, 256)))
     assert other.fingerprint() != sam.fingerprint() == SAM2().fingerprint()
+
+
+def test_check_and_propose_use_it(tmp_path):
+    draw_data_set(tmp_path / "data", trainval=3, test=0, side=200, seed=1)
+    assert mmwsod("check", tmp_path / "data", "--recall", "--json", tmp_path / "facts.json") == 0
+    assert set(read_json(tmp_path / "facts.json")["proposal_recall"].values()) == {100}
+    assert mmwsod("propose", tmp_path / "data", "--method", "SAM2", "--out", tmp_path) == 0
+    assert len(read_json(tmp_path / "proposals.json")["annotations"]) > 30

@@ -55,7 +55,10 @@ def test_without_boxes_and_with_any_names(tmp_path):
 
 def test_tensorboard_gets_losses_and_seeds(tiny_data, tmp_path):
     events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
-    options = {"visualizer.vis_backends.0.type": "TensorboardVisBackend"}
+    options = {
+        "visualizer.vis_backends.0.type": "TensorboardVisBackend",
+        "default_hooks.logger.interval": 1,
+    }
     assert train_tiny(tiny_data, tmp_path, "--no-validate", **options) == 0
     (folder,) = tmp_path.glob("*/vis_data")
     tags = events.EventAccumulator(str(folder)).Reload().Tags()

@@ -183,8 +183,10 @@ def test_scores_and_boxes_are_averaged_over_scales_and_flips_before_nms(monkeypa
 
     def predict(view, proposals):
         score, shift = next(answers)
-        proposals_seen.append(proposals[0].tolist())
-        return torch.tensor([[score]]), (proposals + torch.tensor([shift, 0, shift, 0]))[:, None]
+        proposals_seen.append(proposals.bboxes[0].tolist())
+        return torch.tensor([[score]]), (proposals.bboxes + torch.tensor([shift, 0, shift, 0]))[
+            :, None
+        ]
 
     monkeypatch.setattr(model.roi_head, "predict", predict)
     (result,) = model.test_step(batch((picture(), torch.tensor([[10.0, 8, 30, 40]]), [])))

@@ -23,7 +23,7 @@ def mask_proposals(
     # Stability: how little the mask changes with its threshold.
     stabilities = (logits > 1).sum(axis=(2, 3)) / (logits > -1).sum(axis=(2, 3)).clip(min=1)
     masks, rows = (logits > 0).view(np.uint8), []
-    for point, choice in zip(*masks.any(axis=(2, 3)).nonzero(), strict=True):
+    for point, choice in np.argwhere(masks.any(axis=(2, 3))):
         mask, (left, top) = masks[point, choice], corners[point].tolist()
         pieces = cv2.connectedComponentsWithStats(mask)[2][1:]
         x, y, w, h, _ = pieces[pieces[:, cv2.CC_STAT_AREA].argmax()].tolist()

@@ -123,7 +123,7 @@ class Sam2Network:
         """Attention among the tokens."""
         inputs = dict(q_proj=keys, k_proj=keys, v_proj=values)
         heads = [self._heads(f"{name}.{part}", x).transpose(1, 2) for part, x in inputs.items()]
-        mixed = F.scaled_dot_product_attention(*heads)
+        mixed = F.scaled_dot_product_attention(heads[0], heads[1], heads[2])
         return self._linear(f"{name}.o_proj", mixed.transpose(1, 2).flatten(2))
 
     def _read(self, name: str, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
