@@ -39,7 +39,9 @@ def test_the_network_gives_what_transformers_does(sam, monkeypatch):
     torch.testing.assert_close(qualities, expected.iou_scores[0], atol=1e-4, rtol=0)
 
 
-def test_small_and_large_objects_are_proposed_with_their_masks(sam):
+@pytest.mark.parametrize("bfloat16", [False, True])
+def test_small_and_large_objects_are_proposed_with_their_masks(sam, monkeypatch, bfloat16):
+    monkeypatch.setattr("mmwsod.hardware.has_bfloat16", lambda device: bfloat16)
     picture = noise(200, 330) // 16 + np.array([70, 110, 60], np.uint8)
     cv2.circle(picture, (290, 50), 20, (240, 240, 240), -1)
     cv2.fillPoly(picture, [np.array([[20, 30], [220, 180], [20, 180]])], (180, 60, 40))

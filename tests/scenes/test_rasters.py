@@ -7,6 +7,7 @@ import pytest
 import rasterio
 import rasterio.warp
 import shapely
+import torch
 from PIL import Image
 from rasterio import Affine
 from rasterio.control import GroundControlPoint
@@ -148,7 +149,17 @@ def test_real_orthophotos_land_where_rasterio_puts_them(shared, tiny_run, tmp_pa
                 assert shapely.hausdorff_distance(*polygons) < 2e-7  # 2 cm
 
 
-def test_an_interrupted_or_shared_run_gives_the_same(tiny_run, tmp_path, monkeypatch):
+@pytest.fixture
+def one_thread(monkeypatch):
+    """As under torchrun: another number of threads would round differently."""
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
+def test_an_interrupted_or_shared_run_gives_the_same(tiny_run, tmp_path, monkeypatch, one_thread):
     scene = write_raster(tmp_path / "a.tif", noise(320, 600), **UTM)
     calls, find, stop_at = [], Detector.find, None
 
