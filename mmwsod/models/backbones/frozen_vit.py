@@ -59,4 +59,4 @@ class FrozenViT(BaseModule):
             norm=True,
             intermediates_only=True,
         )
-        return torch.cat([each.half() for each in maps], dim=1)
+        return torch.cat(maps, dim=1).half()
