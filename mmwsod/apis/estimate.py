@@ -7,8 +7,8 @@ STRIDE, MIN_LONG_SIDE, MAX_LONG_SIDE, CHANNELS = 14, 280, 800, 384
 ITERS, AT_PICTURES = 1500, 791
 _BYTES_PER_TOKEN = 2 * CHANNELS + 50  # features in float16, and proposals
 
-# Seconds on two cores without bfloat16, fitted to the demo and NWPU-400 in docs/results.md.
-_PER_TOKEN, _PER_TOKEN_PAIR = 1.3e-3, 1.5e-7  # SAM 2's work grows with the tokens too
+# Seconds on two cores without bfloat16, fitted to NWPU-400 in docs/results.md.
+_PER_TOKEN, _PER_TOKEN_PAIR = 1.53e-3, 1.5e-7  # SAM 2's work grows with the tokens too
 _PER_PICTURE, _PER_ITER = 0.05, 0.06
 
 
