@@ -45,7 +45,7 @@ def accuracy(args: argparse.Namespace) -> None:
         windows = window_grid(read_picture(str(record.path)).shape[:2], detector.window_shape)
         true_boxes = Truth.of(record, classes).boxes
         held = [_touches(w, centres) for w in windows if not _touches(w, true_boxes).any()]
-        empty, with_boxes = empty + len(held), with_boxes + sum(each.any() for each in held)
+        empty, with_boxes = empty + len(held), with_boxes + sum(bool(each.any()) for each in held)
         boxes += int(np.any(held, axis=0).sum())  # windows overlap, and a box counts once
     print(f"{empty} object-free windows: {boxes} false boxes, in {with_boxes} of them")
 

@@ -1,7 +1,7 @@
 """A trained model, ready for new pictures and whole scenes."""
 
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -76,12 +76,11 @@ class Detector:
 
     def __call__(self, picture: str | Path | np.ndarray) -> Objects:
         """The objects in a file, or in an (H, W, 3) RGB array."""
-        is_file = isinstance(picture, str | Path)
-        with (
-            open_scene(Path(str(picture)), self.bands)
-            if is_file
-            else nullcontext(ArrayScene(np.asarray(picture)))
-        ) as scene:
+        with ExitStack() as stack:
+            if isinstance(picture, str | Path):
+                scene = stack.enter_context(open_scene(Path(picture), self.bands))
+            else:
+                scene = ArrayScene(np.asarray(picture))
             found = self.scan(scene, lambda windows: [self.look(scene, w) for w in windows])
         return Objects(found.boxes, found.scores, [self.classes[each] for each in found.labels])
 

@@ -23,7 +23,7 @@ from mmwsod.visualization.drawing import thumbnail
 def report_page(collection: Collection, history: History, report: Report | None) -> str:
     """``report`` is None for a run that was not scored."""
     classes = collection.classes
-    curves = report.curves if report and report.curves is not None else np.empty(0)
+    curves = report.curves if report and report.curves is not None else np.empty((0, 0))
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
