@@ -14,6 +14,7 @@ import rasterio
 from mmwsod.apis.detector import Detector
 from mmwsod.detections import Detections, read_coco_detections
 from mmwsod.evaluation import Truth
+from mmwsod.evaluation.matching import Matching
 from mmwsod.evaluation.voc import average_precisions
 from mmwsod.pictures import read_picture
 from mmwsod.records import Record, read_collection
@@ -52,7 +53,7 @@ def accuracy(args: argparse.Namespace) -> None:
 
 def _map(found: list[Detections], records: list[Record], classes: list[str]) -> str:
     truths = [Truth.of(record, classes) for record in records]
-    precisions = 100 * average_precisions(found, truths, len(classes), "11point")
+    precisions = 100 * average_precisions(Matching(found, truths, len(classes)), "11point")
     return f"{np.nanmean(precisions):.1f} mAP, by class {precisions.round(1).tolist()}"
 
 

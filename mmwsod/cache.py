@@ -1,18 +1,21 @@
 """Arrays on disk, found again by the content they were made from and the maker's settings."""
 
 import hashlib
+import io
 import json
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
 from platformdirs import user_cache_path
 
 from mmwsod.files import atomic_path
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def cache_root() -> Path:
@@ -33,24 +36,26 @@ def tensors_digest(tensors: Mapping[str, Any]) -> str:
 
 
 class ArrayCache:
-    """One ``.npy`` file for each input, in a folder for each kind of result and settings."""
+    """One ``.npz`` file for each input, in a folder for each kind of result and settings.
+
+    That format has a checksum, so damage is noticed.
+    """
 
     def __init__(self, kind: str, settings: object, root: Path | None = None) -> None:
         name = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
         self.folder = (root or cache_root()) / f"v{FORMAT_VERSION}" / kind / name
 
     def fetch(self, content: np.ndarray, make: Callable[[], np.ndarray]) -> np.ndarray:
-        """What was made from ``content``; a missing or unreadable entry is made now."""
+        """What was made from ``content``; a missing or damaged entry is made now."""
         path = self._path(content)
-        try:
-            return np.load(path)
-        except (FileNotFoundError, ValueError, EOFError):
-            pass
+        # zipfile has many ways to fail on a damaged file. Only a whole read checks the sum.
+        with suppress(Exception), ZipFile(path) as entry:
+            return np.load(io.BytesIO(entry.read("arr_0.npy")))
         result = make()
         with atomic_path(path) as scratch:
-            np.save(scratch, result)
+            np.savez(scratch, result)
         return result
 
     def _path(self, content: np.ndarray) -> Path:
         name = digest(content)
-        return self.folder / name[:2] / f"{name}.npy"
+        return self.folder / name[:2] / f"{name}.npz"

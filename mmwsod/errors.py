@@ -19,3 +19,14 @@ def check_choice(name: str, value: str, choices: Sequence[str]) -> str:
     if value not in choices:
         raise UserError(f"{name} is '{value}', but must be one of: {', '.join(choices)}")
     return value
+
+
+def import_remedy(error: Exception) -> str:
+    """One line on how to mend a library that cannot be imported."""
+    cause = str(error).strip().partition("\n")[0]
+    if any(library in cause for library in ("libGL", "libgthread", "libglib", "libxcb")):
+        return (
+            f"OpenCV needs a desktop's libraries ({cause}); run: pip uninstall -y opencv-python && "
+            "pip install --force-reinstall --no-deps opencv-python-headless"
+        )
+    return f'a library is missing or unfit ({cause}); in the checkout, run: pip install ".[all]"'

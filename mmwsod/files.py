@@ -46,15 +46,31 @@ def read_json(path: Path) -> Any:
 
 
 @contextmanager
-def atomic_path(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of ``path`` once the block has succeeded."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+def atomic_path(path: Path, durable: bool = False) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of ``path`` once the block has succeeded.
+
+    Args:
+        durable: Wait until it is on the disk, so that a power cut cannot spoil it either.
+    """
     scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
-        yield scratch
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield scratch
+            if durable:
+                with scratch.open("r+b") as file:
+                    os.fsync(file.fileno())
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise UserError(f"{path}: cannot be written: {error.strerror or error}") from error
+
+
+def remove_scratch_files(folder: Path) -> None:
+    """Those that a killed process left."""
+    for path in folder.glob(f".{'[0-9a-f]' * 32}.*"):
+        path.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:

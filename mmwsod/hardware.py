@@ -36,3 +36,11 @@ def bfloat16_where_fast(device: torch.device, wanted: bool) -> AbstractContextMa
 def full_precision(device: torch.device) -> AbstractContextManager:
     """Switches off any autocast around the block."""
     return torch.autocast(device.type, enabled=False)
+
+
+def is_float32_on_cpu(values: torch.Tensor) -> bool:
+    """Whether a layer would compute in it, which under autocast it does not."""
+    return (
+        values.is_cpu
+        and torch.mm(values.new_empty(0, 0), values.new_empty(0, 0)).dtype is torch.float32
+    )

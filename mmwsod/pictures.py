@@ -1,9 +1,11 @@
 """Pictures of any common kind, as upright 8-bit RGB."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -11,9 +13,14 @@ from PIL import ExifTags, Image
 
 from mmwsod.errors import UserError
 from mmwsod.files import list_files
+from mmwsod.limits import MAX_PICTURE_PIXELS, check_limit
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
 SCENE_SUFFIXES = (*SUFFIXES, ".jp2", ".vrt", ".img", ".ntf", ".nitf")
+
+# Headers are read on many threads, where a filter cannot be set for a moment only.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+warnings.filterwarnings("ignore", "Dataset has no geotransform")
 
 
 def is_picture(name: str) -> bool:
@@ -22,6 +29,7 @@ def is_picture(name: str) -> bool:
 
 def read_picture(path: str | Path) -> np.ndarray:
     """(H, W, 3), turned as its EXIF tag says. Alpha is dropped, and deeper values are stretched."""
+    check_picture_size(path, _header(path).shape)
     encoded = np.fromfile(path, np.uint8)
     picture = (
         cv2.imdecode(encoded, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH) if encoded.size else None
@@ -33,20 +41,40 @@ def read_picture(path: str | Path) -> np.ndarray:
     )
 
 
+def check_picture_size(subject: object, shape: Sequence[float]) -> None:
+    check_limit(subject, shape[0] * shape[1], "pixels", MAX_PICTURE_PIXELS, "cut it into tiles")
+
+
 def picture_shape(path: Path) -> tuple[int, int]:
     """The height and width that ``read_picture`` gives, from the header where that settles it."""
-    with suppress(OSError, Image.DecompressionBombError), Image.open(path) as header:
-        if header.getexif().get(ExifTags.Base.Orientation, 1) == 1:
-            return header.height, header.width
+    header = _header(path)
+    if all(header.shape) and not header.turned:
+        return header.shape
     height, width, _ = read_picture(path).shape
     return height, width
 
 
 def is_turned(path: Path) -> bool:
     """Whether an EXIF tag says that it is stored on its side or mirrored."""
-    with suppress(OSError, Image.DecompressionBombError), Image.open(path) as header:
-        return header.getexif().get(ExifTags.Base.Orientation, 1) != 1
-    return False
+    return _header(path).turned
+
+
+class _Header(NamedTuple):
+    shape: tuple[int, int] = (0, 0)  # as stored
+    turned: bool = False
+
+
+def _header(path: str | Path) -> _Header:
+    """GDAL, which is slower to open a file, reads those that Pillow finds too large or too odd."""
+    with suppress(OSError, ValueError, Image.DecompressionBombError), Image.open(path) as image:
+        # For a PNG, getexif would decode all the pixels in search of a tag behind them.
+        exif = Image.Image.getexif(image)
+        return _Header((image.height, image.width), exif.get(ExifTags.Base.Orientation, 1) != 1)
+    import rasterio
+
+    with suppress(OSError), rasterio.open(Path(path).absolute()) as raster:
+        return _Header(raster.shape)
+    return _Header()
 
 
 def stretch_limits(values: np.ndarray) -> tuple[float, float]:

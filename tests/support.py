@@ -1,8 +1,12 @@
 """Shrunk configs and small made-up inputs."""
 
 import json
+import multiprocessing
 import os
+import socket
 import subprocess
+import sys
+from contextlib import redirect_stderr
 from pathlib import Path
 
 import numpy as np
@@ -57,8 +61,8 @@ def train_tiny(data, work_dir, *extra, config=PAPER, **options):
     return mmwsod("train", config, "--data", data, "--work-dir", work_dir, *extra, *shrink)
 
 
-def run_script(*arguments, cwd=ROOT, timeout=600, **environment):
-    """Returns all that it printed, and fails the test if the script fails."""
+def run_script(*arguments, cwd=ROOT, timeout=600, status=0, **environment):
+    """Returns all that it printed, and fails the test if the script ends otherwise."""
     done = subprocess.run(
         [str(argument) for argument in arguments],
         cwd=cwd,
@@ -68,8 +72,45 @@ def run_script(*arguments, cwd=ROOT, timeout=600, **environment):
         text=True,
         timeout=timeout,
     )
-    assert done.returncode == 0, done.stdout[-6000:]
+    assert done.returncode == status, done.stdout[-6000:]
     return done.stdout
+
+
+def in_child(function, *arguments, **environment):
+    """Starts a process, in a group of its own, that has the libraries imported already."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["mmwsod.apis.runs"])
+    child = context.Process(
+        target=_child, args=(function, arguments, {**os.environ, **environment})
+    )
+    child.start()
+    return child
+
+
+def _child(function, arguments, environment):
+    os.setsid()
+    os.environ.update(environment)
+    sys.exit(function(*arguments))
+
+
+def printing_to(path, function, *arguments):
+    """For a child, whose errors pytest does not capture."""
+    with path.open("w") as file, redirect_stderr(file):
+        return function(*arguments)
+
+
+def status_of(child):
+    child.join(300)
+    if child.is_alive():
+        child.kill()
+        raise TimeoutError
+    return child.exitcode
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return str(listener.getsockname()[1])
 
 
 def metrics_in(folder):

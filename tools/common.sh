@@ -9,9 +9,10 @@ make_venv() {
     python3 -m venv "$ROOT/.venv"
     "$PYTHON" -m pip install torch==2.14.1 torchvision==0.29.1 --editable "$ROOT[all,dev]"
     # The stack asks for both builds of OpenCV, which share one folder. The one with windows
-    # needs libGL, which servers lack, so the headless one is written last.
+    # needs libGL, which servers lack, so only the headless one stays.
     local opencv
     opencv=$("$PYTHON" -m pip freeze | grep '^opencv-python-headless==')
+    "$PYTHON" -m pip uninstall --yes opencv-python
     "$PYTHON" -m pip install --force-reinstall --no-deps "$opencv"
     cp "$ROOT/pyproject.toml" "$ROOT/.venv/installed.toml"
 }
@@ -36,7 +37,7 @@ with_torchrun() {
     share=$(($(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN) / processes))
     export OMP_NUM_THREADS=${OMP_NUM_THREADS:-$((share > 1 ? share : 1))}
     export MKL_NUM_THREADS=${MKL_NUM_THREADS:-$OMP_NUM_THREADS}
-    exec "$PYTHON" -m torch.distributed.run \
+    exec "$PYTHON" -m mmwsod.cli.launch \
         --nnodes="${NNODES:-1}" --node_rank="${NODE_RANK:-0}" \
         --master_addr="${MASTER_ADDR:-127.0.0.1}" --master_port="${PORT:-${MASTER_PORT:-29500}}" \
         --nproc_per_node="$processes" "$TOOLS/$2.py" --launcher pytorch "${@:3}"

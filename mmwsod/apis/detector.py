@@ -19,6 +19,7 @@ from mmwsod.detections import Detections
 from mmwsod.engine.checkpoint import check_parts, load_weights, read_checkpoint
 from mmwsod.errors import UserError
 from mmwsod.hardware import default_device
+from mmwsod.pictures import check_picture_size
 from mmwsod.registry import MODELS
 from mmwsod.scenes import ArrayScene, Scene, Window, open_scene, scan
 
@@ -65,9 +66,13 @@ class Detector:
         self.window_shape = (window, window) if window else card.picture_shape
         self.bands, self.scale, self.gsd = bands, scale or 1.0, gsd
         self.score_thrs = card.thresholds(score_thr)
-        with DefaultScope.overwrite_default_scope("mmwsod"):
-            self.model = MODELS.build(card.model)
-            self.pipeline = Compose(card.pipeline)
+        try:
+            with DefaultScope.overwrite_default_scope("mmwsod"):
+                self.model = MODELS.build(card.model)
+                self.pipeline = Compose(card.pipeline)
+        except (TypeError, ValueError, LookupError, RuntimeError) as error:
+            cause = str(error).partition("\n")[0]
+            raise UserError(f"{checkpoint}: its model cannot be built: {cause}") from error
         load_weights(self.model, content, checkpoint)
         carried = content.get("proposal_weights", ())
         for source, weights in zip(proposal_sources(self.pipeline), carried, strict=False):
@@ -103,6 +108,7 @@ class Detector:
     ) -> Detections:
         """A window's detections in the scene's pixels. ``find`` stands in for ``self.find``."""
         shape = [max(1, round(side * self._scale_of(scene))) for side in window.shape]
+        check_picture_size("the window", shape)
         pixels, valid = scene.read(window, shape)
         data = pixels if valid.all() else pixels[valid][None]
         if (data == data[:1, :1]).all():

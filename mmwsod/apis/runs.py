@@ -9,8 +9,10 @@ from mmengine.config import Config
 
 from mmwsod.engine import WSODRunner
 from mmwsod.engine.checkpoint import read_checkpoint
+from mmwsod.engine.config_mistakes import explaining_mistakes
 from mmwsod.engine.runner import MODEL_FILE
 from mmwsod.errors import UserError
+from mmwsod.files import atomic_path, remove_scratch_files
 from mmwsod.hardware import default_device, has_bfloat16
 from mmwsod.records import class_key, read_collection
 from mmwsod.records.class_names import classes_in
@@ -21,8 +23,11 @@ RUN_CONFIG = "run_config.py"
 def train(cfg: Config, validate: bool = True, overwrite: bool = False) -> WSODRunner:
     """Train, and write ``model.pth`` in ``cfg.work_dir``."""
     work_dir = Path(cfg.work_dir)
-    holds_a_run = any((work_dir / name).exists() for name in (MODEL_FILE, "last_checkpoint"))
-    resumable = cfg.resume and (cfg.load_from or (work_dir / "last_checkpoint").exists())
+    # MMEngine's own note of the last checkpoint lags behind it, and can be cut short.
+    checkpoints = sorted(work_dir.glob("iter_*.pth"), key=lambda path: (len(path.name), path.name))
+    noted = (work_dir / "last_checkpoint").exists()
+    holds_a_run = checkpoints or noted or (work_dir / MODEL_FILE).exists()
+    resumable = cfg.resume and (cfg.load_from or checkpoints or noted)
     if holds_a_run and not (resumable or overwrite):
         raise UserError(
             f"{work_dir} holds an earlier run: continue it with --resume, "
@@ -32,14 +37,19 @@ def train(cfg: Config, validate: bool = True, overwrite: bool = False) -> WSODRu
     this_run = copy.deepcopy(cfg)
     if not validate:
         this_run.update(val_cfg=None, val_dataloader=None, val_evaluator=None)
-    runner = WSODRunner.from_cfg(this_run)
-    if dist.is_main_process():
-        if holds_a_run and not resumable:
-            _forget_earlier_run(work_dir, keep=cfg.load_from)
-        reusable = copy.deepcopy(cfg)
-        reusable.update(launcher="none", resume=False, load_from=None)
-        reusable.dump(work_dir / RUN_CONFIG)
-    runner.train()
+    if cfg.resume and checkpoints and not cfg.load_from:
+        this_run.load_from = str(checkpoints[-1])
+    with explaining_mistakes(cfg):
+        runner = WSODRunner.from_cfg(this_run)
+        if dist.is_main_process():
+            remove_scratch_files(work_dir)
+            if holds_a_run and not resumable:
+                _forget_earlier_run(work_dir, keep=cfg.load_from)
+            reusable = copy.deepcopy(cfg)
+            reusable.update(launcher="none", resume=False, load_from=None)
+            with atomic_path(work_dir / RUN_CONFIG) as scratch:
+                reusable.dump(scratch)
+        runner.train()
     return runner
 
 
@@ -70,7 +80,8 @@ def test(cfg: Config, checkpoint: str | Path) -> dict[str, float]:
             )
         if collection.digest == card.data_digest:
             cfg.holdout = card.holdout  # any other would test on pictures that were trained on
-    return WSODRunner.from_cfg(cfg).test()
+    with explaining_mistakes(cfg):
+        return WSODRunner.from_cfg(cfg).test()
 
 
 def use_mixed_precision(cfg: Config) -> None:

@@ -1,4 +1,4 @@
-"""``check`` and ``evaluate``, which need no model."""
+"""``check``, ``evaluate`` and ``doctor``, which need no model."""
 
 import argparse
 from pathlib import Path
@@ -11,7 +11,7 @@ def add_to(commands: argparse._SubParsersAction) -> None:
     check.add_argument("data", type=Path)
     check.add_argument("--recall", action="store_true", help="also how many boxes proposals cover")
     check.add_argument("--method", default="sam2", help="for --recall: sam2 or selective-search")
-    check.set_defaults(run=_check)
+    check.set_defaults(run=_check, without_models=True)
 
     evaluate = commands.add_parser("evaluate", help="score saved detections; needs no pictures")
     evaluate.add_argument("data", type=Path)
@@ -19,7 +19,10 @@ def add_to(commands: argparse._SubParsersAction) -> None:
     evaluate.add_argument("--split", required=True, help="such as test, trainval or all")
     evaluate.add_argument("--ap-mode", choices=["11point", "area"], default="11point")
     evaluate.add_argument("--coco", action="store_true", help="also give COCO's AP")
-    evaluate.set_defaults(run=_evaluate)
+    evaluate.set_defaults(run=_evaluate, without_models=True)
+
+    doctor = commands.add_parser("doctor", help="show what is installed, and how to mend it")
+    doctor.set_defaults(run=_doctor, without_models=True)
 
     for parser in (check, evaluate):
         parser.add_argument("--json", type=Path, metavar="FILE", help="also write the result there")
@@ -46,3 +49,13 @@ def _evaluate(args: argparse.Namespace) -> None:
     print(report)
     if args.json:
         write_json(args.json, report.as_json())
+
+
+def _doctor(args: argparse.Namespace) -> None:
+    from mmwsod.apis.doctor import examine
+
+    findings = examine()
+    for finding in findings:
+        print(f"{finding.subject:12} {finding.state}")
+    raise_problems(list(dict.fromkeys(each.problem for each in findings if each.problem)))
+    print("No problems found.")

@@ -1,14 +1,13 @@
 """The ``mmwsod`` command. Its commands import what they need only when they run."""
 
 import argparse
-import io
-import os
 import sys
 from collections.abc import Sequence
 
 from mmwsod import __version__
 from mmwsod.cli import data_commands, picture_commands, run_commands
-from mmwsod.errors import UserError
+from mmwsod.cli.process import import_frameworks, set_up_process
+from mmwsod.errors import UserError, import_remedy
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -21,15 +20,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
         group.add_to(commands)
     args = parser.parse_args(arguments)
 
-    # OpenCV warns about every tag of a GeoTIFF; pictures that fail are reported by name anyway.
-    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # class names can be in any script
+    set_up_process()
     try:
+        if "without_models" not in args:
+            import_frameworks()
         args.run(args)
     except (UserError, OSError) as error:
-        print(f"mmwsod: error: {error}", file=sys.stderr)
-        return 1
+        # A loader's worker hands its error on with the whole traceback in the message.
+        return _fail(str(error).rpartition(f"{UserError.__qualname__}: ")[2].strip())
+    except ImportError as error:
+        return _fail(import_remedy(error))
+    except MemoryError:
+        return _fail("out of memory; try fewer proposals, smaller pictures or fewer processes")
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _fail(message: str) -> int:
+    print(f"mmwsod: error: {message}", file=sys.stderr)
+    return 1

@@ -29,7 +29,7 @@ def add_to(commands: argparse._SubParsersAction) -> None:
 
     propose = commands.add_parser("propose", help="make proposals; writes proposals.json")
     propose.add_argument("--method", default="selective-search", help="%(default)s, or sam2")
-    propose.set_defaults(run=_propose)
+    propose.set_defaults(run=_propose, without_models=True)
 
     features = commands.add_parser("features", help="draw backbones' feature maps side by side")
     features.add_argument("model", help="a checkpoint, or a config with its pretrained weights")

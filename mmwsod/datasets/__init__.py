@@ -1,4 +1,5 @@
 from mmwsod.datasets.dataset import WSODDataset
+from mmwsod.datasets.sampler import ResumableSampler
 from mmwsod.datasets.transforms import (
     LimitSize,
     ListedTurn,
@@ -21,5 +22,6 @@ __all__ = [
     "RandomMirror",
     "RandomScale",
     "RandomTurn",
+    "ResumableSampler",
     "WSODDataset",
 ]

@@ -6,9 +6,11 @@ from typing import Any
 
 from mmengine.dataset import BaseDataset
 
+from mmwsod.datasets.sampler import Draw
 from mmwsod.datasets.transforms import proposal_sources
 from mmwsod.errors import UserError, raise_problems
 from mmwsod.evaluation import Truth
+from mmwsod.randomness import reseed
 from mmwsod.records import Collection, Record, read_collection
 from mmwsod.registry import DATASETS
 
@@ -56,6 +58,12 @@ class WSODDataset(BaseDataset):
         paths = sorted({Path(self.get_data_info(index)["img_path"]) for index in range(len(self))})
         for source in proposal_sources(self.pipeline):
             source.prepare(paths)
+
+    def __getitem__(self, index: int | Draw) -> dict:
+        if isinstance(index, Draw):
+            reseed(index.seed, index.position)
+            index = index.sample
+        return super().__getitem__(index)
 
     def _select(self, collection: Collection) -> list[Record]:
         if self.split == "training":

@@ -10,6 +10,7 @@ from mmdet.structures import DetDataSample
 from mmengine.dataset import Compose
 from mmengine.structures import InstanceData
 
+from mmwsod.limits import MAX_PROPOSALS, check_limit
 from mmwsod.ops import flip_proposals, scale_proposals, scaled_shape, turn_proposals
 from mmwsod.pictures import read_picture, resize_picture
 from mmwsod.proposals import ProposalSource
@@ -32,16 +33,22 @@ class Propose(BaseTransform):
     """Adds ``proposals``. It comes before any step that moves the picture."""
 
     def __init__(self, source: dict) -> None:
+        _check_count("proposals.max_proposals", source.get("max_proposals", 0))
         self.source = PROPOSALS.build(source)
 
     def transform(self, results: dict) -> dict:
         picture, path = results["img"], results.get("img_path")
         proposals = self.source.propose(picture, Path(path) if path else None)
+        _check_count(path or "the picture", len(proposals))
         if len(proposals) == 0:  # the whole picture is then the one place where a tag can be
             height, width, _ = picture.shape
             proposals = InstanceData(bboxes=torch.tensor([[0.0, 0, width, height]]))
         results["proposals"] = proposals
         return results
+
+
+def _check_count(subject: object, count: int) -> None:
+    check_limit(subject, count, "proposals", MAX_PROPOSALS, "keep fewer")
 
 
 def proposal_sources(pipeline: Compose) -> list[ProposalSource]:

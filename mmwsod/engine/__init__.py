@@ -1,5 +1,6 @@
 from mmwsod.engine import hooks
 from mmwsod.engine.config import load_config
+from mmwsod.engine.loop import ResumableTrainLoop
 from mmwsod.engine.runner import WSODRunner
 
-__all__ = ["WSODRunner", "hooks", "load_config"]
+__all__ = ["ResumableTrainLoop", "WSODRunner", "hooks", "load_config"]

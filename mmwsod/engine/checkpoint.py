@@ -13,6 +13,7 @@ from torch import nn
 
 from mmwsod.errors import UserError
 from mmwsod.evaluation.thresholds import DEFAULT_THRESHOLD
+from mmwsod.limits import MAX_CLASSES, check_limit
 from mmwsod.registry import MODELS, PROPOSALS, TASK_UTILS, TRANSFORMS
 
 FORMAT_VERSION = 2
@@ -56,6 +57,7 @@ def read_checkpoint(path: str | Path) -> tuple[dict[str, Any], ModelCard]:
         if meta["format_version"] > FORMAT_VERSION:
             raise UserError(f"{path}: written by a newer mmwsod; upgrade to open it")
         card = ModelCard(**json.loads(meta["card"]))
+        check_limit(path, len(card.classes), "classes", MAX_CLASSES, "it is not opened")
     except pickle.UnpicklingError as error:
         raise UserError(f"{path}: holds more than tensors and plain data; not opened") from error
     except (RuntimeError, OSError, LookupError, TypeError, ValueError) as error:

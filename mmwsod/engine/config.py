@@ -2,22 +2,18 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping, Sequence
-from difflib import get_close_matches
-from inspect import signature
 from pathlib import Path
 from typing import Any
 
 from mmengine.config import Config, DictAction
-from mmengine.runner import Runner
 
 import mmwsod.registry  # noqa: F401 (teaches MMEngine `mmwsod::`)
+from mmwsod.engine.config_mistakes import check_keys
 from mmwsod.errors import UserError
 
 CONFIGS = Path(__file__).parents[1] / ".mim" / "configs"
 DEFAULT_CONFIG = CONFIGS / "wsod" / "default.py"
 _SCOPE = "mmwsod::"
-# What the runner reads from a config, beside its own arguments.
-_OPTIONAL_KEYS = ("compile", "find_unused_parameters", "model_wrapper_cfg", "sync_bn")
 
 
 def load_config(
@@ -35,17 +31,18 @@ def load_config(
     path = Path(str(path or DEFAULT_CONFIG).replace(_SCOPE, f"{CONFIGS}/"))
     if not path.is_file() or path.suffix not in (".py", ".json", ".yaml", ".yml"):
         raise UserError(f"{path}: no such config file")
-    cfg = Config.fromfile(str(path))
-    _drop_scope_marks(cfg._cfg_dict)
-    if data is not None:
-        cfg.update(data_root=str(Path(data).expanduser().absolute()), classes=None)
-
-    known = [*cfg, *signature(Runner).parameters, *_OPTIONAL_KEYS]
-    for key in (option.partition(".")[0] for option in options or ()):
-        if key not in known:
-            hint = "".join(f"; did you mean '{each}'?" for each in get_close_matches(key, known, 1))
-            raise UserError(f"{path.name} has no setting '{key}'{hint}")
-    cfg.merge_from_dict(dict(options or {}))
+    options = dict(options or {})
+    try:
+        cfg = Config.fromfile(str(path))
+        _drop_scope_marks(cfg._cfg_dict)
+        if data is not None:
+            cfg.update(data_root=str(Path(data).expanduser().absolute()), classes=None)
+        added = {option.partition(".")[0] for option in options}.difference(cfg)
+        cfg.merge_from_dict(options)
+    except Exception as error:  # a config is a program, which can fail in any way
+        cause = " ".join(str(error).split())[:300]
+        raise UserError(f"{path}: {type(error).__name__}: {cause}") from error
+    check_keys(cfg, path.name, added)
     return cfg
 
 

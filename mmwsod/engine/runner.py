@@ -17,7 +17,7 @@ from mmengine.dataset import Compose
 from mmengine.logging import MMLogger
 from mmengine.model import MMDistributedDataParallel, is_model_wrapper
 from mmengine.optim import OptimWrapper
-from mmengine.runner import Runner
+from mmengine.runner import Runner, save_checkpoint
 from torch import nn
 
 from mmwsod.datasets.transforms import proposal_sources
@@ -31,6 +31,7 @@ from mmwsod.files import atomic_path
 from mmwsod.history import History
 from mmwsod.models.detectors import WSODDetector
 from mmwsod.pipelines import for_new_pictures
+from mmwsod.randomness import reseed
 from mmwsod.records import Collection, class_key, read_collection
 from mmwsod.registry import RUNNERS
 
@@ -40,6 +41,7 @@ MODEL_FILE = "model.pth"
 _CHATTER = re.compile(
     r"\n-+\nSystem environment|Config:\n|Hooks will be|Distributed training is not used"
     r'|paramwise_options|.* is skipped since its requires_grad|Exp name|"\w+" (is|will be) '
+    r"|The dataset metainfo from the resumed"  # it compares pickles; we have compared the classes
 )
 
 
@@ -86,6 +88,10 @@ class WSODRunner(Runner):
             return MMDistributedDataParallel(model)
         return model
 
+    def _init_model_weights(self) -> None:
+        reseed(self.seed)  # making proposals, which a warm cache spares, may have drawn numbers
+        super()._init_model_weights()
+
     def scale_lr(self, optim_wrapper: OptimWrapper, auto_scale_lr: dict | None = None) -> None:
         """A step also covers the batches whose gradients are accumulated."""
         if auto_scale_lr:
@@ -126,13 +132,15 @@ class WSODRunner(Runner):
             yield
         self.detector.train()
 
-    def save_model(self) -> None:
-        """Every rank calls it."""
+    def save_model(self, threshold_pictures: int) -> None:
+        """Every rank calls it. Should it fail, ``--resume`` goes on from the last checkpoint."""
+        self._check_weights()
         card = self.model_card()
         pipeline = Compose(card.pipeline)
         seen = self.max_iters * self.cfg.total_batch_size  # it must not outlast a short trial run
         with self.evaluating():
-            card.score_thrs = score_thresholds(self.detector, pipeline, self.collection, seen)
+            budget = min(seen, threshold_pictures)
+            card.score_thrs = score_thresholds(self.detector, pipeline, self.collection, budget)
         if not dist.is_main_process():
             return
         content = dict(
@@ -141,14 +149,24 @@ class WSODRunner(Runner):
             proposal_weights=[source.state_dict() for source in proposal_sources(pipeline)],
         )
         path = Path(self.work_dir) / MODEL_FILE
-        with atomic_path(path) as scratch:
-            torch.save(content, scratch)
+        with atomic_path(path, durable=True) as scratch:
+            save_checkpoint(content, str(scratch))  # torch.save hides why a write has failed
         self.logger.info(f"Saved the model to {path}")
 
     @dist.master_only
     def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
-        with atomic_path(Path(out_dir) / filename) as scratch:
+        self._check_weights()
+        with atomic_path(Path(out_dir) / filename, durable=True) as scratch:
             super().save_checkpoint(out_dir, scratch.name, *args, **kwargs)
+
+    def _check_weights(self) -> None:
+        """A finite loss can still have a gradient that is not, and so can another rank."""
+        for name, weights in self.detector.named_parameters():
+            if not weights.isfinite().all():
+                raise UserError(
+                    f"iteration {self.iter + 1}: {name} is not finite, and is not saved; "
+                    "try a lower learning rate"
+                )
 
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict:
         checkpoint, card = read_checkpoint(filename)

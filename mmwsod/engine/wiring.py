@@ -7,12 +7,14 @@ Whatever a config does state further down is left as it is.
 import copy
 import math
 
+import torch
 from mmengine.config import Config
 
 from mmwsod.pipelines import with_proposals
 from mmwsod.records import Collection
 
 _MIN_PASSES = 2
+_FUSED_OPTIMIZERS = ("SGD", "Adam", "AdamW") if torch.__version__ >= "2.4" else ()
 
 
 def wire(cfg: Config, collection: Collection, world_size: int) -> Config:
@@ -26,6 +28,7 @@ def wire(cfg: Config, collection: Collection, world_size: int) -> Config:
             "batch_size", math.ceil(cfg.total_batch_size / world_size)
         )
         _wire_schedule(cfg, len(collection.training), batch_size * world_size)
+        _wire_steps(cfg)
     return cfg
 
 
@@ -36,6 +39,17 @@ def _wire_dataset(cfg: Config, dataset: dict, classes: list[str], for_training: 
     if not pipeline or pipeline[-1]["type"] == "mmwsod.PackPicture":
         pipeline = cfg.train_pipeline if for_training else cfg.test_pipeline
     dataset["pipeline"] = with_proposals(pipeline, cfg.proposals)
+
+
+def _wire_steps(cfg: Config) -> None:
+    optimizer = cfg.optim_wrapper.optimizer
+    if optimizer.type in _FUSED_OPTIMIZERS and "foreach" not in optimizer:
+        optimizer.setdefault("fused", True)  # one pass over fc6's 103 million weights
+    if saving := cfg.default_hooks.get("checkpoint"):
+        if saving.get("interval", 0) > 0:  # a checkpoint holds no accumulated gradients
+            saving.interval += -saving.interval % cfg.optim_wrapper.get("accumulative_counts", 1)
+        if saving.get("max_keep_ckpts") == 1:  # MMEngine deletes the oldest before it saves
+            saving.max_keep_ckpts = 2
 
 
 def _wire_schedule(cfg: Config, pictures: int, pictures_per_iter: int) -> None:

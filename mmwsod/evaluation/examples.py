@@ -1,15 +1,15 @@
 """The detections that are worth a look: the best, the worst and the missed."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from mmwsod.detections import Detections
+from mmwsod.evaluation.matching import Matching
 from mmwsod.evaluation.truth import Truth
-from mmwsod.evaluation.voc import matches
 
 _AT_MOST = 24  # of each kind, though never less than one for each class
 
@@ -31,40 +31,55 @@ class Example(NamedTuple):
     score: float
 
 
-def choose_examples(
+def examples_by_boxes(
+    pictures: Sequence[ScoredPicture], matching: Matching
+) -> dict[str, list[Example]]:
+    """At most one of each kind and class from a picture, so that it does not fill the gallery."""
+    found, truth, count = matching.found, matching.truth, _count(matching.num_classes)
+    missed = ~truth.difficult & ~np.isin(np.arange(len(truth.boxes)), matching.matches)
+    examples: dict[str, list[Example]] = dict(best=[], worst=[], missed=[])
+
+    def firsts(rows: np.ndarray, owners: np.ndarray) -> np.ndarray:
+        return rows[np.sort(np.unique(owners[rows], return_index=True)[1])[:count]]
+
+    for label, rows in enumerate(matching.of_class):
+        matched = matching.matches[rows] >= 0
+        for kind, chosen in dict(best=matched, worst=~matched).items():
+            examples[kind] += [
+                Example(
+                    pictures[matching.pictures[r]], label, found.boxes[r], float(found.scores[r])
+                )
+                for r in firsts(rows.start + np.flatnonzero(chosen), matching.pictures)
+            ]
+        examples["missed"] += [
+            Example(pictures[matching.true_pictures[r]], label, truth.boxes[r], 0.0)
+            for r in firsts(
+                np.flatnonzero(missed & (truth.labels == label)), matching.true_pictures
+            )
+        ]
+    return examples
+
+
+def examples_by_tags(
     pictures: Sequence[ScoredPicture], num_classes: int
 ) -> dict[str, list[Example]]:
-    """By kind. Without true boxes, the tags say which detections are wrong or lacking."""
-    by_boxes = any(len(picture.truth.boxes) for picture in pictures)
+    """Without true boxes, the tags say which detections are wrong or lacking."""
     pools = defaultdict(list)
     for picture in pictures:
-        for kind, example in (_by_boxes if by_boxes else _by_tags)(picture):
-            pools[kind, example.label].append(example)
-    count = min(6, max(1, _AT_MOST // num_classes))
+        for box, score, label in zip(*picture.tops, strict=True):
+            for kind in ("best", "missed") if label in picture.truth.tags else ("worst",):
+                pools[kind, label].append(Example(picture, int(label), box, float(score)))
     return {
         kind: [
             example
             for label in range(num_classes)
-            for example in sorted(pools[kind, label], key=lambda e: sign * e.score)[:count]
+            for example in sorted(pools[kind, label], key=lambda e: sign * e.score)[
+                : _count(num_classes)
+            ]
         ]
         for kind, sign in dict(best=-1, worst=-1, missed=1).items()
     }
 
 
-def _by_boxes(picture: ScoredPicture) -> Iterator[tuple[str, Example]]:
-    """At most one of each kind and class, so that a picture does not fill the gallery."""
-    found, truth = picture.found, picture.truth
-    matched = matches(found, truth)
-    for kind, rows in dict(best=matched >= 0, worst=matched < 0).items():
-        some = found.select(rows)
-        for label, row in zip(*np.unique(some.labels, return_index=True), strict=True):
-            yield kind, Example(picture, int(label), some.boxes[row], float(some.scores[row]))
-    missed = np.flatnonzero(~truth.difficult & ~np.isin(range(len(truth.boxes)), matched))
-    for label, row in zip(*np.unique(truth.labels[missed], return_index=True), strict=True):
-        yield "missed", Example(picture, int(label), truth.boxes[missed[row]], 0.0)
-
-
-def _by_tags(picture: ScoredPicture) -> Iterator[tuple[str, Example]]:
-    for box, score, label in zip(*picture.tops, strict=True):
-        for kind in ("best", "missed") if label in picture.truth.tags else ("worst",):
-            yield kind, Example(picture, int(label), box, float(score))
+def _count(num_classes: int) -> int:
+    return min(6, max(1, _AT_MOST // num_classes))

@@ -10,7 +10,8 @@ from mmengine.logging import print_log
 from mmwsod.detections import Detections
 from mmwsod.errors import check_choice
 from mmwsod.evaluation.coco import coco_precisions
-from mmwsod.evaluation.examples import ScoredPicture, choose_examples
+from mmwsod.evaluation.examples import ScoredPicture, examples_by_boxes, examples_by_tags
+from mmwsod.evaluation.matching import Matching
 from mmwsod.evaluation.report import Report
 from mmwsod.evaluation.voc import (
     AP_MODES,
@@ -56,13 +57,16 @@ class WSODMetric(BaseMetric):
         scored = held_out or training
         found, truths = [each.found for each in scored], [each.truth for each in scored]
 
-        report = self.report = Report(classes, examples=choose_examples(scored, len(classes)))
+        report = self.report = Report(classes)
         if any(len(truth.boxes) for truth in truths):
-            report.columns["mAP"] = average_precisions(found, truths, len(classes), self.ap_mode)
-            report.curves = precision_curves(found, truths, len(classes))
+            matching = Matching(found, truths, len(classes))
+            report.columns["mAP"] = average_precisions(matching, self.ap_mode)
+            report.curves = precision_curves(matching)
+            report.examples = examples_by_boxes(scored, matching)
             if self.coco:
                 report.columns.update(coco_precisions(found, truths, classes))
         else:
+            report.examples = examples_by_tags(scored, len(classes))
             scores = np.stack([each.tops.scores for each in scored])
             report.columns["image_AP"] = tag_precisions(scores, truths, self.ap_mode)
             report.notes.append(
@@ -71,7 +75,7 @@ class WSODMetric(BaseMetric):
             )
         if training:
             tops, truths = [each.tops for each in training], [each.truth for each in training]
-            report.columns["CorLoc"] = corlocs(tops, truths, len(classes))
+            report.columns["CorLoc"] = corlocs(Matching(tops, truths, len(classes)))
         if not held_out:
             report.notes.append(
                 "Nothing is held out, so these figures are on training pictures. For a fair "

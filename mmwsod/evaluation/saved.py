@@ -9,6 +9,7 @@ import numpy as np
 from mmwsod.detections import Detections, read_coco_detections
 from mmwsod.errors import UserError, raise_problems
 from mmwsod.evaluation.coco import coco_precisions
+from mmwsod.evaluation.matching import Matching
 from mmwsod.evaluation.report import Report
 from mmwsod.evaluation.truth import Truth
 from mmwsod.evaluation.voc import average_precisions, corlocs
@@ -55,8 +56,9 @@ def evaluate_saved(
     found = [each.select(each.labels >= 0) for each in found]
 
     truths = [Truth.of(record, classes) for record in records]
-    report.columns["mAP"] = average_precisions(found, truths, len(classes), ap_mode)
-    report.columns["CorLoc"] = corlocs(found, truths, len(classes))
+    matching = Matching(found, truths, len(classes))
+    report.columns["mAP"] = average_precisions(matching, ap_mode)
+    report.columns["CorLoc"] = corlocs(matching)
     if coco:
         report.columns.update(coco_precisions(found, truths, classes))
     return report

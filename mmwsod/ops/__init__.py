@@ -3,6 +3,8 @@ from mmwsod.ops.geometry import flip_boxes, grow_boxes, scale_boxes, scaled_shap
 from mmwsod.ops.max_pool import roi_pool
 from mmwsod.ops.overlaps import box_areas, intersections, ious
 from mmwsod.ops.proposals import flip_proposals, log_qualities, scale_proposals, turn_proposals
+from mmwsod.ops.sparse_linear import sparse_linear
+from mmwsod.ops.winograd import winograd_conv
 
 __all__ = [
     "box_areas",
@@ -18,6 +20,8 @@ __all__ = [
     "scale_boxes",
     "scale_proposals",
     "scaled_shape",
+    "sparse_linear",
     "turn_boxes",
     "turn_proposals",
+    "winograd_conv",
 ]

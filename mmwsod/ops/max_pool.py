@@ -1,12 +1,19 @@
 """RoIPool as mmcv's CUDA kernel defines it, for any device."""
 
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from mmwsod.ops import max_pool_numba, max_pool_torch
+
+def kernels_name(device: torch.device) -> str:
+    """PyTorch's CUDA builds for Linux bring Triton, and from 2.4 on one that is new enough."""
+    if device.type == "cpu":
+        return "numba"
+    return "triton" if find_spec("triton") and torch.__version__ >= "2.4" else "torch"
 
 
 def roi_pool(features: Tensor, boxes: Tensor, size: int, scale: float) -> Tensor:
@@ -44,7 +51,7 @@ def _bins(boxes: Tensor, size: int, scale: float, height: int, width: int) -> Te
 class _MaxInBins(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, cells: Tensor, bins: Tensor, with_gradient: bool) -> Tensor:
-        ctx.kernels = max_pool_numba if cells.device.type == "cpu" else max_pool_torch
+        ctx.kernels = import_module(f"{__name__}_{kernels_name(cells.device)}")
         ctx.shape = cells.shape
         maxima, sources = ctx.kernels.forward(cells, bins, with_gradient)
         ctx.save_for_backward(sources)

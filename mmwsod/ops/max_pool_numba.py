@@ -11,7 +11,9 @@ from mmwsod.ops.threads import run_in_parts
 def forward(cells: Tensor, bins: Tensor, with_sources: bool) -> tuple[Tensor, Tensor]:
     """(B, C) maxima of (H, W, C) cells in (B, 4) bins, and the first cell that has each."""
     maxima = cells.new_empty(len(bins), cells.shape[2])
-    sources = torch.empty(len(bins) if with_sources else 0, cells.shape[2], dtype=torch.int32)
+    # Memory bounds the speed, and 16 bits can number the cells of all but huge maps.
+    kind = torch.int16 if cells.shape[0] * cells.shape[1] < 2**15 else torch.int32
+    sources = torch.empty(len(bins) if with_sources else 0, cells.shape[2], dtype=kind)
     run_in_parts(_forward, cells, bins, maxima, sources)
     return maxima, sources
 
@@ -56,6 +58,7 @@ def _backward(
 ) -> None:
     # Each part has channels of its own, so sums neither race nor depend on the thread count.
     rows, channels = gradient.shape
+    first, last = np.uint64(channels * part // parts), np.uint64(channels * (part + 1) // parts)
     for row in range(rows):
-        for channel in range(channels * part // parts, channels * (part + 1) // parts):
-            total[sources[row, channel], channel] += gradient[row, channel]
+        for channel in range(first, last):  # unsigned indices need no check for wrapping
+            total[np.uint64(sources[row, channel]), channel] += gradient[row, channel]

@@ -1,4 +1,4 @@
-"""RoIPool's kernels in PyTorch operations, for a GPU whose mmcv has no compiled ops."""
+"""RoIPool's kernels in PyTorch operations, for a GPU without Triton."""
 
 import torch
 from torch import Tensor

@@ -1,21 +1,18 @@
 """Other programs' proposal files, as picture names and (N, 4) boxes in our convention."""
 
-import pickle
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy.io import loadmat
-from scipy.io.matlab import MatReadError
 
 from mmwsod.detections import read_coco_detections
 from mmwsod.errors import UserError
 from mmwsod.proposals.plain_pickle import Fields, load_plain_pickle
 
 Named = tuple[Sequence[Any] | None, list[np.ndarray]]  # None where the file has no names
-_UNREADABLE = (pickle.UnpicklingError, EOFError, MatReadError, NotImplementedError)
-_MALFORMED = (ValueError, LookupError, TypeError, AttributeError)
 
 
 def read_proposal_file(path: Path) -> Named:
@@ -26,14 +23,16 @@ def read_proposal_file(path: Path) -> Named:
             by_name, _ = read_coco_detections(path)
             return list(by_name), [each.boxes for each in by_name.values()]
         return _pickled(load_plain_pickle(path))
-    except (*_UNREADABLE, *_MALFORMED) as error:
+    except (UserError, FileNotFoundError):
+        raise
+    except Exception as error:  # pickle, zlib and SciPy each fail in several ways
         raise UserError(f"{path}: not a proposal file that can be read: {error}") from error
 
 
 def _matlab(path: Path) -> Named:
     """OICR's and PCL's: y1 x1 y2 x2, the first and last pixel, counted from 1."""
-    with path.open("rb") as file:
-        content = loadmat(file)
+    with ProcessPoolExecutor(1) as pool:  # a damaged file can crash SciPy's compiled reader
+        content = pool.submit(loadmat, str(path), appendmat=False).result()
     boxes = [_array(each)[:, [1, 0, 3, 2]] - [1, 1, 0, 0] for each in content["boxes"].ravel()]
     if "images" not in content:
         return None, boxes

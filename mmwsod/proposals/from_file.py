@@ -52,7 +52,7 @@ class ProposalFile(ProposalSource):
                     "set proposals.order to a text file that lists them"
                 )
             for name, each in zip(names, boxes, strict=True):
-                if not (each[:, 2:] >= each[:, :2] - _SLACK).all():
+                if not (np.isfinite(each).all() and (each[:, 2:] >= each[:, :2] - _SLACK).all()):
                     raise UserError(f"{file}: the boxes of {name} are not x1 y1 x2 y2")
                 self.boxes[str(name)] = tidy(each, min_side, max_proposals)
         self.index = NameIndex(self.boxes)

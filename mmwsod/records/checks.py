@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from difflib import SequenceMatcher
-from itertools import combinations
+from difflib import get_close_matches
 
 from mmwsod.errors import UserError
 from mmwsod.pictures import read_picture
@@ -71,10 +70,14 @@ def learning_notes(collection: Collection) -> list[str]:
             notes.append(f"no training picture has '{name}', so it cannot be learnt")
         elif count and len(pictures) == count:
             notes.append(f"every training picture has '{name}'; add some without it")
+    names = {class_key(name): name for name in collection.classes}
+    keys = list(names)
     notes += [
         f"'{a}' and '{b}' count as two classes; if one is a typing error, correct it"
-        for a, b in combinations(collection.classes, 2)
-        if SequenceMatcher(None, class_key(a), class_key(b)).ratio() >= 0.88
+        for position, a in enumerate(collection.classes)
+        for b in map(
+            names.get, get_close_matches(keys[position], keys[position + 1 :], cutoff=0.88)
+        )
     ]
     return notes
 

@@ -1,11 +1,11 @@
 """From a path to a collection."""
 
-import gc
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 from mmwsod.errors import UserError
+from mmwsod.garbage import without_garbage_collection
+from mmwsod.limits import MAX_CLASSES, check_limit
 from mmwsod.records.class_names import class_key, classes_in, respell
 from mmwsod.records.collection import Collection
 from mmwsod.records.layouts import LAYOUTS, Folder
@@ -13,19 +13,7 @@ from mmwsod.records.record import Record
 from mmwsod.records.splits import hold_out
 
 
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """Rescanning the boxes that have been read so far would take a third of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_without_garbage_collection()
+@without_garbage_collection()  # it would take a third of the time
 def read_collection(
     data: str | Path, classes: Sequence[str] | None = None, holdout: float | None = None
 ) -> Collection:
@@ -50,6 +38,7 @@ def read_collection(
     folder.note_unused_pictures(records)
     records.sort(key=_layout_free_order)
     classes = classes or sorted(folder.classes or classes_in(records), key=class_key)
+    check_limit(data, len(classes), "classes", MAX_CLASSES, "is free text being read as tags?")
     if len({class_key(name) for name in classes} - {""}) < len(classes):
         raise UserError(f"{data}: a class has no name, or is named twice: {list(classes)}")
     folder.problems += respell(records, classes)

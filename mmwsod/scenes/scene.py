@@ -14,6 +14,7 @@ from rasterio.enums import ColorInterp, Resampling
 from rasterio.errors import NodataShadowWarning, NotGeoreferencedWarning, RasterioError
 
 from mmwsod.errors import UserError
+from mmwsod.limits import MAX_SCENE_PIXELS, check_limit
 from mmwsod.pictures import is_turned, read_picture, resize_picture, stretch, stretch_limits
 from mmwsod.scenes.georeference import Georeference
 from mmwsod.scenes.windows import Window
@@ -129,8 +130,10 @@ def open_scene(path: Path, bands: Sequence[int] | None = None) -> Iterator[Scene
             cause = "broken, or not a picture of a kind that can be read"
             raise UserError(f"{path}: {cause if path.exists() else 'no such file'}") from error
         with dataset:
+            pixels = dataset.width * dataset.height
+            check_limit(path, pixels, "pixels", MAX_SCENE_PIXELS, "cut it into parts")
             # Photos are decoded as in training: GDAL does not turn them, and rounds otherwise.
-            small = dataset.width * dataset.height <= _MAX_WHOLE_PIXELS
+            small = pixels <= _MAX_WHOLE_PIXELS
             if small and not bands and is_turned(path):
                 yield ArrayScene(read_picture(path))
             elif small and not bands and dataset.driver == "JPEG":

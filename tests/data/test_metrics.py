@@ -2,10 +2,18 @@ import json
 
 import numpy as np
 import pytest
-from support import mmwsod, write_files
+from mmdet.evaluation import eval_map
+from support import mmwsod, random_boxes, write_files
 
 from mmwsod.detections import Detections, to_coco
-from mmwsod.evaluation import Truth, average_precisions, corlocs, proposal_recalls, tag_precisions
+from mmwsod.evaluation import (
+    Matching,
+    Truth,
+    average_precisions,
+    corlocs,
+    proposal_recalls,
+    tag_precisions,
+)
 from mmwsod.evaluation.coco import coco_precisions
 from mmwsod.evaluation.voc import precision_curves
 from mmwsod.files import write_json
@@ -35,20 +43,22 @@ def test_equal_to_the_published_evaluators(shared, tmp_path, mode):
 def test_ap_by_hand():
     # Hit, duplicate, difficult, miss, hit: precision 1 at recall 1/2, and 2/4 at recall 1.
     found, true = [ranked(A, A, C, NOWHERE, B)], [truth(A, B, C, difficult=[2])]
-    assert average_precisions(found, true, 1, "area")[0] == pytest.approx(0.75)
-    assert average_precisions(found, true, 1, "11point")[0] == pytest.approx((6 + 5 * 0.5) / 11)
+    assert average_precisions(Matching(found, true, 1), "area")[0] == pytest.approx(0.75)
+    assert average_precisions(Matching(found, true, 1), "11point")[0] == pytest.approx(
+        (6 + 5 * 0.5) / 11
+    )
 
 
 def test_a_match_needs_more_than_half_and_a_class_needs_boxes():
-    scores = average_precisions([ranked([0, 0, 10, 5])], [truth(A)], 2, "area")
+    scores = average_precisions(Matching([ranked([0, 0, 10, 5])], [truth(A)], 2), "area")
     assert scores[0] == 0 and np.isnan(scores[1])
-    assert average_precisions([ranked()], [truth(A)], 1, "11point")[0] == 0
+    assert average_precisions(Matching([ranked()], [truth(A)], 1), "11point")[0] == 0
 
 
 def test_corloc_counts_top_boxes_in_pictures_with_the_class():
     found = [ranked(A, NOWHERE), ranked(NOWHERE, A), ranked(A), ranked(A), ranked()]
     truths = [truth(A), truth(A), truth(A, difficult=[0]), truth(), truth(A)]
-    assert corlocs(found, truths, 1)[0] == 2 / 4
+    assert corlocs(Matching(found, truths, 1))[0] == 2 / 4
 
 
 def test_image_level_ap_and_proposal_recall():
@@ -112,5 +122,27 @@ def test_bad_detections_are_refused(annotations, tmp_path, capsys, files, split,
 
 
 def test_the_precision_recall_curve():
-    (curve,) = precision_curves([ranked(A, NOWHERE, B)], [truth(A, B, C, [60, 0, 70, 10])], 1)
+    (curve,) = precision_curves(
+        Matching([ranked(A, NOWHERE, B)], [truth(A, B, C, [60, 0, 70, 10])], 1)
+    )
     assert curve.tolist() == pytest.approx([1] * 26 + [2 / 3] * 25 + [0] * 50)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_any_detections_score_as_in_mmdet_and_in_any_order(seed):
+    chance, found, truths = np.random.default_rng(seed), [], []
+    for picture in range(12):
+        boxes = random_boxes(picture % 6, 100, 20 * seed + picture).double().numpy()
+        labels = chance.integers(3, size=len(boxes))
+        truths.append(Truth(labels, boxes, labels, np.zeros(len(boxes), bool)))
+        near = (boxes + chance.uniform(0, 9, (3, *boxes.shape)) * [-1, -1, 1, 1]).reshape(-1, 4)
+        guesses = np.where(chance.random(len(near)) < 0.7, np.tile(labels, 3), 0)
+        found.append(Detections(near, chance.random(len(near)), guesses))
+    results = [[np.column_stack(f[:2])[f.labels == c] for c in range(3)] for f in found]
+    annotations = [dict(bboxes=t.boxes, labels=t.labels) for t in truths]
+    _, theirs = eval_map(results, annotations, logger="silent", nproc=1)
+
+    shuffled = [each.select(chance.permutation(len(each.boxes))) for each in found]
+    for matching in (Matching(found, truths, 3), Matching(shuffled[::-1], truths[::-1], 3)):
+        ours = average_precisions(matching, "area")
+        assert ours == pytest.approx([each["ap"] for each in theirs], abs=1e-6)

@@ -53,7 +53,7 @@ def test_the_cache_is_by_content_and_settings_and_mends_itself(empty_cache, monk
         np.array_equal(SelectiveSearch().propose(noise(), Path()).bboxes, first) and len(calls) == 1
     )
 
-    (entry,) = empty_cache.rglob("*.npy")
+    (entry,) = empty_cache.rglob("*.npz")
     entry.write_bytes(entry.read_bytes()[:-5])
     assert (
         np.array_equal(SelectiveSearch().propose(noise(), Path()).bboxes, first) and len(calls) == 2

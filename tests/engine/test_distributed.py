@@ -1,5 +1,4 @@
 import json
-import socket
 import subprocess
 import sys
 
@@ -12,6 +11,7 @@ from support import (
     TINY_VGG,
     TINY_VIT,
     flags,
+    free_port,
     mmwsod,
     run_script,
     train_tiny,
@@ -33,12 +33,6 @@ EXACT = {
     "model.roi_head.loss_contrastive.loss_weight": 1,
     "train_cfg.max_iters": 1,
 }
-
-
-def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return str(listener.getsockname()[1])
 
 
 def launch(script, *arguments, **environment):
@@ -79,7 +73,7 @@ def test_the_default_recipe_in_two_processes(tiny_data, tmp_path, empty_cache):
     arguments = ["--data", tiny_data, "--work-dir", tmp_path, *flags(TINY_VIT)]
     launch("dist_train.sh", CONFIGS / "default.py", 2, *arguments)
     assert weights_of(tmp_path / "model.pth")["neck.fitted"]
-    assert len(list(empty_cache.glob("*/features/*/*/*.npy"))) == 18  # one backbone, once each
+    assert len(list(empty_cache.glob("*/features/*/*/*.npz"))) == 18  # one backbone, once each
 
 
 def test_two_nodes_share_out_the_proposals(tiny_data, tmp_path):
@@ -112,7 +106,7 @@ def test_two_nodes_share_out_the_proposals(tiny_data, tmp_path):
         tmp_path / "run",
         **environment,
     )
-    first, second = ({path.name for path in (tmp_path / node).rglob("*.npy")} for node in "01")
+    first, second = ({path.name for path in (tmp_path / node).rglob("*.npz")} for node in "01")
     # Six each, and at most two more from choosing the thresholds.
     assert len(first | second) == 12 and max(len(first), len(second)) <= 8
     assert weights_of(tmp_path / "run/model.pth")
@@ -135,3 +129,29 @@ def test_the_slurm_script_with_a_stand_in_for_slurm(tiny_data, tmp_path):
     printed = launch("slurm_train.sh", *arguments, OMP_NUM_THREADS="1", **environment)
     assert "--partition=queue --job-name=job" in printed and "--ntasks=2" in printed
     assert "current batch size is 2" in printed and (tmp_path / "run/metrics.json").exists()
+
+
+def test_one_rank_failing_ends_them_all(tiny_data, tmp_path):
+    hook = """
+from mmengine.hooks import Hook
+from mmwsod.errors import UserError
+from mmwsod.registry import HOOKS
+
+@HOOKS.register_module()
+class Failing(Hook):
+    def before_train_iter(self, runner, **kwargs):
+        if runner.rank == 1 and runner.iter == 1:
+            raise UserError("rank 1 gives up")
+"""
+    config = f"""
+_base_ = {str(PAPER)!r}
+custom_imports = dict(imports=["failing"])
+custom_hooks = [dict(type="Failing")]
+"""
+    write_files(tmp_path, {"failing.py": hook, "config.py": config})
+    arguments = ["--data", tiny_data, "--work-dir", tmp_path / "run", *flags(TINY_VGG)]
+    printed = launch(
+        "dist_train.sh", tmp_path / "config.py", 2, *arguments, status=1, PYTHONPATH=str(tmp_path)
+    )
+    assert "error: rank 1 gives up" in printed and "so all were stopped" in printed
+    assert not list(tmp_path.glob("run/*.pth"))

@@ -130,3 +130,17 @@ def test_contrastive_loss_without_pairs_is_zero_and_has_a_gradient(labels):
     loss = contrastive_loss(embeddings, torch.tensor(labels).long(), 0.2)
     loss.backward()
     assert loss == 0 and torch.equal(embeddings.grad, torch.zeros_like(embeddings))
+
+
+def test_the_contrastive_loss_in_parts_keeps_no_square_and_equals_the_plain_one():
+    vectors = torch.nn.functional.normalize(torch.randn(1200, 8, dtype=torch.float64), dim=1)
+    vectors, labels, kept = vectors.requires_grad_(), torch.arange(1200) % 3, []
+    with torch.autograd.graph.saved_tensors_hooks(lambda t: kept.append(t) or t, lambda t: t):
+        ours = contrastive_loss(vectors, labels, 0.2)
+    assert max(each.numel() for each in kept) <= vectors.numel()
+
+    others = ~torch.eye(1200, dtype=torch.bool)
+    logs = (vectors @ vectors.T / 0.2).where(others, -torch.inf).log_softmax(dim=1)
+    plain = -logs[others & (labels == labels[:, None])].mean()
+    torch.testing.assert_close(ours, plain)
+    torch.testing.assert_close(*(torch.autograd.grad(loss, vectors) for loss in (ours, plain)))

@@ -1,23 +1,27 @@
 import math
+import sys
 
 import numpy as np
 import pytest
 import torch
 from mmengine.structures import InstanceData
-from support import random_boxes
+from support import random_boxes, run_script
 
 from mmwsod.mmcv_stand_in import has_compiled_ops
 from mmwsod.models.roi_heads import RoIPoolExtractor
-from mmwsod.ops import max_pool, max_pool_torch, roi_pool
+from mmwsod.ops import max_pool, roi_pool
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
 
-@pytest.fixture(params=["numba", "torch"])
+@pytest.fixture(params=["numba", "torch", "triton"])
 def kernels(request, monkeypatch):
-    """The GPU's kernels are plain PyTorch, so they run on the CPU too."""
-    if request.param == "torch":
-        monkeypatch.setattr(max_pool, "max_pool_numba", max_pool_torch)
+    """The GPU's kernels run on the CPU too, Triton's in its interpreter."""
+    if request.param == "triton":
+        if torch.cuda.is_available() or max_pool.kernels_name(torch.device("cuda")) != "triton":
+            pytest.skip("needs Triton, and no GPU, on which its kernels are tested as they run")
+        monkeypatch.setenv("TRITON_INTERPRET", "1")
+    monkeypatch.setattr(max_pool, "kernels_name", lambda device: request.param)
 
 
 def by_definition(features, boxes, size, scale, upstream):
@@ -81,8 +85,35 @@ def test_bfloat16_features_leave_far_boxes_exact(kernels):
     assert roi_pool(features, boxes, 1, 1 / 8).flatten().tolist() == [0, 1]
 
 
+def test_a_map_with_more_cells_than_16_bits_can_number(kernels):
+    features = torch.arange(200.0 * 200).view(1, 200, 200)
+    box, one = torch.tensor([[197.0, 197, 199, 199]]), torch.ones(1, 1, 1, 1)
+    _, gradient = pooled_and_gradient(lambda f: roi_pool(f, box, 1, 1), features, one)
+    assert gradient.nonzero().tolist() == [[0, 199, 199]]
+
+
 def test_no_boxes(kernels):
     assert roi_pool(torch.ones(2, 4, 4), torch.zeros(0, 4), 7, 1).shape == (0, 2, 7, 7)
+
+
+def test_tritons_kernels_compile_for_a_gpu():
+    if max_pool.kernels_name(torch.device("cuda")) != "triton":
+        pytest.skip("needs Triton")
+    script = """
+import triton
+from triton.backends.compiler import GPUTarget
+from mmwsod.ops.max_pool_triton import _backward, _forward
+
+for kernel, kinds, constants in [
+    (_forward, "*fp32 *i32 *fp32 *i32 i32 i32 i32", dict(WITH_SOURCES=True, LANES=512)),
+    (_backward, "*fp32 *i32 *fp32 i32", dict(LANES=512)),
+]:
+    signature = dict(zip(kernel.arg_names, kinds.split() + ["constexpr"] * len(constants)))
+    source = triton.compiler.ASTSource(kernel, signature, constants)
+    print(triton.compile(source, target=GPUTarget("cuda", 90, 32)).asm["ptx"])
+"""
+    assembly = run_script(sys.executable, "-c", script)
+    assert ".entry _forward" in assembly and "atom.global" in assembly
 
 
 @needs_cuda

@@ -5,7 +5,7 @@ holdout = None  # the share to test on, for data without a test split
 
 train_dataloader = dict(
     num_workers=2,
-    sampler=dict(type="InfiniteSampler", shuffle=True),
+    sampler=dict(type="ResumableSampler", shuffle=True),
     dataset=dict(type="WSODDataset", split="training"),
 )
 val_dataloader = dict(
@@ -29,6 +29,6 @@ test_dataloader = dict(
 val_evaluator = dict(type="WSODMetric", ap_mode="11point", coco=False)
 test_evaluator = dict(type="WSODMetric", ap_mode="11point", coco=False)
 
-train_cfg = dict(type="IterBasedTrainLoop")
+train_cfg = dict(type="ResumableTrainLoop")
 val_cfg = dict(type="ValLoop")
 test_cfg = dict(type="TestLoop")

@@ -41,33 +41,37 @@ class ARMSAssigner(SeedAssigner):
         self.merge = check_choice("merge", merge, ("enclose", "intersect"))
 
     def select_seeds(self, proposals: InstanceData, classes: Tensor) -> InstanceData:
-        seeds = []
-        for label, scores in zip(classes, proposals.scores.T[classes], strict=True):
-            boxes = proposals.bboxes
-            for _ in range(self.max_centres):
-                box, score = self._merge_around_top(boxes, scores)
-                seeds.append((box, label, score))
-                clear = intersections(box[None], boxes)[0] == 0
-                boxes, scores = boxes[clear], scores[clear]
-                if len(boxes) == 0:
-                    break
-        bboxes, labels, weights = (torch.stack(each) for each in zip(*seeds, strict=True))
-        return InstanceData(bboxes=bboxes, labels=labels, scores=weights)
+        """All classes go together, a row each, so the device is not waited for once for each."""
+        boxes, scores = proposals.bboxes, proposals.scores.T[classes]
+        clear, steps = torch.ones_like(scores, dtype=torch.bool), []
+        for _ in range(self.max_centres):
+            seeds, weights = self._merge_around_tops(boxes, scores, clear)
+            steps.append((seeds, weights, clear.any(dim=1)))
+            clear = clear & (intersections(seeds, boxes) == 0)
+        seeds, weights, found = (torch.stack(each, dim=1) for each in zip(*steps, strict=True))
+        kept = found.nonzero(as_tuple=True)
+        return InstanceData(bboxes=seeds[kept], labels=classes[kept[0]], scores=weights[kept])
 
-    def _merge_around_top(self, boxes: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
-        top = scores.argmax(dim=0, keepdim=True)  # Eq. 9
-        region = _covered(boxes[top], boxes)[0] > self.region_thr  # Eq. 10
-        merged = torch.zeros_like(region).index_fill_(0, top, True)
+    def _merge_around_tops(
+        self, boxes: Tensor, scores: Tensor, clear: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """A box and a weight for each row of (K, R) scores, from the proposals that are clear."""
+        tops = scores.where(clear, -1).argmax(dim=1)  # Eq. 9
+        region = clear & (_covered(boxes[tops], boxes) > self.region_thr)  # Eq. 10
+        merged = torch.zeros_like(region).scatter_(1, tops[:, None], True)
         for _ in range(self.hops):
-            ratios = scores[merged, None] / scores  # Eq. 13; 1 or more, as merging goes downhill
-            alike = (ratios >= 1) & (ratios - 1 < self.score_thr)
-            edges = alike & (_covered(boxes[merged], boxes) > self.overlap_thr)  # Eq. 14
-            merged = merged | (region & edges.any(dim=0))
+            rows, members = merged.nonzero(as_tuple=True)
+            ratios = scores[rows, members, None] / scores[rows]  # Eq. 13
+            alike = (ratios >= 1) & (ratios - 1 < self.score_thr)  # merging goes downhill
+            edges = alike & (_covered(boxes[members], boxes) > self.overlap_thr)  # Eq. 14
+            reached = torch.zeros_like(scores).index_add_(0, rows, edges.to(scores.dtype)) > 0
+            merged = merged | (region & reached)
 
-        lowest, highest = boxes[merged].aminmax(dim=0)
+        lowest = boxes.T.where(merged[:, None], torch.inf).amin(dim=2)
+        highest = boxes.T.where(merged[:, None], -torch.inf).amax(dim=2)
         near, far = (lowest, highest) if self.merge == "enclose" else (highest, lowest)
-        box = torch.cat([near[:2], far[2:].maximum(near[:2] + 1)])  # Eq. 16
-        return box, scores[merged].sum().clamp(max=1)  # Eq. 15
+        seeds = torch.cat([near[:, :2], far[:, 2:].maximum(near[:, :2] + 1)], dim=1)  # Eq. 16
+        return seeds, (scores * merged).sum(dim=1).clamp(max=1)  # Eq. 15
 
 
 def _covered(boxes: Tensor, others: Tensor) -> Tensor:

@@ -98,7 +98,7 @@ class MRN(ResNet18):
         self.fitted.fill_(True)
 
     def forward(self, pictures: Tensor) -> Tensor:
-        return self.stages(self.small_stem(pictures.contiguous(memory_format=torch.channels_last)))
+        return self.stages(self.small_stem(pictures))
 
 
 def _crop(picture: Tensor) -> Tensor:

@@ -2,7 +2,6 @@
 
 from collections import OrderedDict
 
-import torch
 from mmengine.model import BaseModule
 from torch import Tensor, nn
 from torchvision.models import resnet18
@@ -46,4 +45,4 @@ class ResNet18(BaseModule):
                 part.load_state_dict({name: weights[name] for name in part.state_dict()})
 
     def forward(self, pictures: Tensor) -> Tensor:
-        return self.stages(self.stem(pictures.contiguous(memory_format=torch.channels_last)))
+        return self.stages(self.stem(pictures))

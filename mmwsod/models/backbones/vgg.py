@@ -44,7 +44,6 @@ class VGG16(BaseModule):
                 channels = width
             # The identities keep the layers at the indices that pretrained weights name.
             self.features.append(nn.MaxPool2d(2) if stage <= 3 else nn.Identity())
-        self.to(memory_format=torch.channels_last)
 
     def init_weights(self) -> None:
         if self.pretrained:
@@ -62,4 +61,4 @@ class VGG16(BaseModule):
                 nn.init.zeros_(layer.bias)
 
     def forward(self, pictures: Tensor) -> Tensor:
-        return self.features(pictures.contiguous(memory_format=torch.channels_last))
+        return self.features(pictures)

@@ -17,6 +17,7 @@ from mmwsod.cache import ArrayCache, tensors_digest
 from mmwsod.hardware import bfloat16_where_fast, precision_of
 from mmwsod.models.detectors.selection import best_detections, top_of_each_class, vote
 from mmwsod.models.detectors.unwired import Preparer, classes_in
+from mmwsod.models.fast_layers import use_fast_layers
 from mmwsod.models.view import View
 from mmwsod.ops import (
     flip_boxes,
@@ -42,6 +43,7 @@ class WSODDetector(BaseDetector):
             views, ``short_sides`` with ``max_long_side``, and ``flip``; to average each
             detection with its neighbours, ``vote_iou_thr``.
         bfloat16: Compute the backbone and the encoder in it, where the hardware has it.
+        fast_layers: Keep the channels last, and use the layers of ``fast_layers.py``.
     """
 
     @DefaultScope.overwrite_default_scope("mmwsod")  # DetInferencer builds it in mmdet's
@@ -54,6 +56,7 @@ class WSODDetector(BaseDetector):
         train_cfg: OptConfigType = None,
         data_preprocessor: OptConfigType = None,
         bfloat16: bool = True,
+        fast_layers: bool = True,
     ) -> None:
         super().__init__(data_preprocessor)
         self.backbone = MODELS.build(backbone)
@@ -62,6 +65,9 @@ class WSODDetector(BaseDetector):
         self._head_cfg = dict(roi_head, in_channels=channels, stride=stride, train_cfg=train_cfg)
         self.roi_head = MODELS.build({"num_classes": 1, **self._head_cfg})
         self.train_cfg, self.test_cfg, self.bfloat16 = train_cfg or {}, test_cfg, bfloat16
+        self.fast_layers = fast_layers
+        if fast_layers:
+            use_fast_layers(self)
         self.feature_cache: ArrayCache | None = None
         self._prepare: Preparer | None = None
 
@@ -70,6 +76,8 @@ class WSODDetector(BaseDetector):
             count = classes_in(weights, f"{prefix}roi_head.mil_head.", self.roi_head.mil_head)
             self._head_cfg["num_classes"] = count
             self.roi_head = MODELS.build(dict(self._head_cfg, _scope_="mmwsod"))
+            if self.fast_layers:
+                use_fast_layers(self.roi_head)
         super()._load_from_state_dict(weights, prefix, *args, **kwargs)
 
     @property

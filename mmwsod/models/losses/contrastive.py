@@ -1,11 +1,47 @@
 """The contrastive loss: Section 3.3 of the FGSIM paper."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from mmengine import dist
 from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
 
 from mmwsod.registry import MODELS
+
+_ROWS_AT_ONCE = 512
+
+
+class _LogDenominators(torch.autograd.Function):
+    """log Σⱼ exp(eᵢ · eⱼ) over j ≠ i. Autograd would keep all N² products; this makes some rows of
+    them at a time, and again for the gradient."""
+
+    @staticmethod
+    def forward(ctx: Any, vectors: Tensor) -> Tensor:
+        sums = torch.cat([products.logsumexp(dim=1) for _, products in _products(vectors)])
+        ctx.save_for_backward(vectors, sums)
+        return sums
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        vectors, sums = ctx.saved_tensors
+        total = torch.zeros_like(vectors)
+        for rows, products in _products(vectors):
+            shares = products.sub_(sums[rows, None]).exp_().mul_(gradient[rows, None])
+            total[rows].addmm_(shares, vectors)
+            total.addmm_(shares.T, vectors[rows])
+        return total
+
+
+def _products(vectors: Tensor) -> Iterator[tuple[slice, Tensor]]:
+    for first in range(0, len(vectors), _ROWS_AT_ONCE):
+        rows = slice(first, first + _ROWS_AT_ONCE)
+        products = vectors[rows] @ vectors.T
+        products.diagonal(first).fill_(-torch.inf)
+        yield rows, products
 
 
 def contrastive_loss(embeddings: Tensor, labels: Tensor, temperature: float) -> Tensor:
@@ -13,7 +49,7 @@ def contrastive_loss(embeddings: Tensor, labels: Tensor, temperature: float) -> 
     if len(labels) < 2:
         return embeddings.sum() * 0  # every parameter needs a gradient, or other ranks wait
     scaled = embeddings / temperature
-    log_denominators = (scaled @ embeddings.T).fill_diagonal_(-torch.inf).logsumexp(dim=1)
+    log_denominators = _LogDenominators.apply(embeddings / temperature**0.5)
     # The numerators' logarithms are linear in the partners, whose sum therefore stands for them.
     members = F.one_hot(labels).to(embeddings.dtype)
     partner_sums = members @ (members.T @ embeddings) - embeddings

@@ -1,12 +1,14 @@
 """RoI features by max pooling, as in Fast R-CNN."""
 
 import mmcv.ops
+import torch
 import torch.nn.functional as F
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
 from mmwsod.mmcv_stand_in import has_compiled_ops
 from mmwsod.ops import roi_pool
+from mmwsod.ops.max_pool import kernels_name
 from mmwsod.registry import MODELS
 
 
@@ -25,6 +27,11 @@ class RoIPoolExtractor(nn.Module):
         self.stride, self.output_size = stride, output_size
         self.out_shape = (output_size**2, in_channels)
         self.use_mmcv = use_mmcv and _mmcv_has_cuda_ops()
+
+    def implementation(self, device: torch.device) -> str:
+        if self.use_mmcv and device.type == "cuda":
+            return "mmcv's"
+        return f"ours, in {kernels_name(device)}"
 
     def forward(self, features: Tensor, proposals: InstanceData) -> Tensor:
         """(C, H, W) to (R, bins, C)."""

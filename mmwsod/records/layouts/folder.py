@@ -1,5 +1,6 @@
 """A data folder while it is being read: its files, and what has been found wrong so far."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -85,6 +86,8 @@ class Folder:
         near: str = "",
     ) -> Record:
         """A record for the picture of that name. Boxes that are not difficult add tags."""
+        if not all(math.isfinite(sum(box[1:5])) for box in boxes or ()):
+            self.problems.append(f"{origin}: a box has a corner that is not a finite number")
         found = self.index.find(picture, near)
         split = split or split_of_folder(found or origin)
         return Record(

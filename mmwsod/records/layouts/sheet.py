@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
-from zipfile import BadZipFile
 
 from mmwsod.errors import UserError
 from mmwsod.files import read_text
@@ -108,8 +107,8 @@ def _worksheets(path: Path) -> list[Rows]:
 
     try:
         book = openpyxl.load_workbook(path, data_only=True)
-    except (BadZipFile, KeyError) as error:
-        raise UserError(f"{path}: not an Excel workbook") from error
+    except Exception as error:  # of zipfile, zlib, the XML parser or openpyxl itself
+        raise UserError(f"{path}: broken, or not an Excel workbook") from error
     return [_filled(enumerate(sheet.values, start=1)) for sheet in book.worksheets]
 
 

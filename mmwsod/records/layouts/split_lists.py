@@ -7,6 +7,8 @@ from mmwsod.records.layouts.folder import Folder, some_of, stem_of
 from mmwsod.records.record import Record
 from mmwsod.records.splits import split_named
 
+_ROLES = ({"train", "trainval"}, {"val", "test"})  # an empty list is harmless beside its twin
+
 
 def find_lists(folder: Folder) -> dict[str, str]:
     """The split of each list file. PASCAL VOC's lists for other tasks and for classes are not."""
@@ -39,6 +41,13 @@ def apply_lists(folder: Folder, records: list[Record]) -> list[Record]:
                     continue
                 by_name[name].splits.add(split)
 
+    filled = {split for file, split in lists.items() if folder.lines(file)}
+    folder.problems += [
+        f"{file}: lists no picture; fill it, or remove it"
+        for file, split in lists.items()
+        for role in _ROLES
+        if split in role and not role & filled
+    ]
     folder.problems += [
         f"{record.origin}: listed both for training and for testing"
         for record in records

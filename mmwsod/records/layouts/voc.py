@@ -2,6 +2,7 @@
 
 from xml.etree import ElementTree
 
+from mmwsod.errors import UserError
 from mmwsod.records.layouts.folder import Folder, stem_of
 from mmwsod.records.layouts.split_lists import apply_lists
 from mmwsod.records.record import LabelledBox, Record
@@ -23,7 +24,7 @@ def read(folder: Folder) -> list[Record] | None:
     for file in files:
         boxes = []
         with folder.reporting(file, "a PASCAL VOC annotation"):
-            root = ElementTree.fromstring(folder.content(file))
+            root = _parse(folder.content(file))
             if root.tag != "annotation":
                 folder.notes.append(f"{file} is no PASCAL VOC annotation, and is not used")
                 continue
@@ -32,6 +33,12 @@ def read(folder: Folder) -> list[Record] | None:
         with folder.reporting(file):
             records.append(folder.record(stem_of(file), file, boxes=boxes, near=file))
     return apply_lists(folder, records)
+
+
+def _parse(content: bytes) -> ElementTree.Element:
+    if b"<!ENTITY" in content.replace(b"\0", b""):  # in UTF-16 too
+        raise UserError("declares XML entities, which are not expanded; remove its DOCTYPE")
+    return ElementTree.fromstring(content)
 
 
 def _box(element: ElementTree.Element) -> LabelledBox:

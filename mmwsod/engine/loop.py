@@ -1,0 +1,37 @@
+"""The training loop."""
+
+from mmengine.runner import IterBasedTrainLoop
+from torch import nn
+
+from mmwsod.randomness import reseed
+from mmwsod.registry import LOOPS
+
+
+@LOOPS.register_module()
+class ResumableTrainLoop(IterBasedTrainLoop):
+    """MMEngine's, but a resumed run goes on at once, and just as an unbroken one would."""
+
+    def run(self) -> nn.Module:
+        runner, loader = self.runner, self.dataloader
+        reseed(runner.seed)
+        runner.call_hook("before_train")
+        runner.call_hook("before_train_epoch")
+        loader.sampler.skip(self.iter * loader.batch_sampler.batch_size)
+        batches = iter(loader)
+        while self.iter < self.max_iters and not self.stop_training:
+            runner.model.train()
+            batch = next(batches)
+            reseed(runner.seed, runner.rank, self.iter)
+            self.run_iter(batch)
+            self._decide_current_val_interval()
+            if self.iter % self.val_interval == 0 and self.iter < self.max_iters:
+                self._validate()
+        del batches  # ends the loader's workers
+        self._validate()  # also for a run that was stopped after its last step
+        runner.call_hook("after_train_epoch")
+        runner.call_hook("after_train")
+        return runner.model
+
+    def _validate(self) -> None:
+        if self.runner.val_loop is not None and self.iter >= self.val_begin:
+            self.runner.val_loop.run()

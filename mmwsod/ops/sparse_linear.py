@@ -1,0 +1,119 @@
+"""A linear layer that skips zeros, of which ReLU and dropout leave many in values and gradients."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from mmwsod.ops.threads import run_in_parts
+
+_DEPTH, _WIDTH = 1024, 64  # a block of the dense matrix, which fits the second-level cache
+_MAX_DENSITY = 0.4  # from here on, a dense product is faster
+_MIN_SIDE = 128
+
+
+def sparse_linear(values: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """``linear`` of float32 (R, K) on the CPU."""
+    return _Linear.apply(values, weight, bias)
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        ctx.save_for_backward(values, weight)
+        return _product(values, weight.T).add_(bias)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        (values, weight), gradient = ctx.saved_tensors, gradient.contiguous()
+        return (
+            _product(gradient, weight) if ctx.needs_input_grad[0] else None,
+            _product(gradient.T.contiguous(), values) if ctx.needs_input_grad[1] else None,
+            gradient.sum(dim=0),
+        )
+
+
+def _product(sparse: Tensor, dense: Tensor) -> Tensor:
+    sample = sparse[:: max(1, len(sparse) // 32)]
+    if (
+        min(*sparse.shape, dense.shape[1]) < _MIN_SIDE
+        or dense.shape[1] % _WIDTH
+        or sample.count_nonzero() > _MAX_DENSITY * sample.numel()
+    ):
+        return sparse @ dense
+    result = sparse.new_zeros(len(sparse), dense.shape[1])
+    run_in_parts(_multiply, sparse.contiguous(), dense, result)
+    return result
+
+
+@njit(cache=True, nogil=True)
+def _multiply(
+    sparse: np.ndarray, dense: np.ndarray, result: np.ndarray, part: int, parts: int
+) -> None:
+    rows, blocks = len(sparse), dense.shape[1] // _WIDTH
+    factors, places = (
+        np.empty(rows * _DEPTH + 1, np.float32),
+        np.empty(rows * _DEPTH + 1, np.uint16),
+    )
+    ends = np.zeros(rows + 1, np.int64)
+    room = np.empty((_DEPTH + 1) * _WIDTH, np.float32)
+    aligned = -np.int64(room.ctypes.data) % 64 // 4
+    block = room[aligned : aligned + _DEPTH * _WIDTH].reshape(_DEPTH, _WIDTH)
+    for top in range(0, len(dense), _DEPTH):
+        depth, count = min(_DEPTH, len(dense) - top), np.uint64(0)
+        for row in range(rows):
+            values = sparse[row, top : top + depth]
+            for place in range(depth):
+                factors[count], places[count] = values[place], place
+                count += np.uint64(values[place] != 0)
+            ends[row + 1] = count
+        for left in range(
+            blocks * part // parts * _WIDTH, blocks * (part + 1) // parts * _WIDTH, _WIDTH
+        ):
+            source = dense[top : top + depth, left : left + _WIDTH]
+            for place in range(depth):
+                for column in range(_WIDTH):
+                    block[place, column] = source[place, column]
+            for row in range(rows):
+                first, last = ends[row], ends[row + 1]
+                _add_rows(result[row, left:], block, factors[first:last], places[first:last])
+
+
+@intrinsic
+def _add_rows(context: Any, target: Any, block: Any, factors: Any, places: Any) -> tuple:
+    """``target[:_WIDTH] += factors @ block[places]``, with the sum held in vector registers.
+
+    Numba would keep the sum in memory, at half the speed.
+    """
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: list) -> None:
+        target, block, factors, places = (
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args, arguments, strict=True)
+        )
+        row, index = ir.VectorType(ir.FloatType(), _WIDTH), ir.IntType(32)
+        rows, result = (builder.bitcast(each.data, row.as_pointer()) for each in (block, target))
+        total = cgutils.alloca_once_value(builder, ir.Constant(row, None))
+        with cgutils.for_range(builder, places.nitems) as loop:
+            factor, place = (
+                builder.load(builder.gep(each.data, [loop.index])) for each in (factors, places)
+            )
+            spread = builder.insert_element(ir.Constant(row, None), factor, index(0))
+            spread = builder.shuffle_vector(
+                spread, spread, ir.Constant(ir.VectorType(index, _WIDTH), None)
+            )
+            term = builder.load(builder.gep(rows, [builder.zext(place, index)]), align=4)
+            term = builder.fmul(spread, term, flags=["contract"])
+            builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
+        builder.store(
+            builder.fadd(builder.load(result, align=4), builder.load(total)), result, align=4
+        )
+
+    return types.void(target, block, factors, places), generate
