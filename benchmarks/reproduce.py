@@ -22,7 +22,7 @@ from mmwsod.files import read_json, write_json, write_text
 AS_SHIPPED = ["fgsim_taf_nwpu400", "fgsim_baseline_nwpu", "arms_mrn_nwpu"]
 AS_SHIPPED += ["fgsim_only_nwpu", "taf_only_nwpu"]
 CUT_DOWN = ["fgsim_taf_nwpu400_cpu", "fgsim_baseline_nwpu400_cpu", "arms_mrn_nwpu400_cpu"]
-ROWS, VALIDATIONS = 12, 2
+ROWS = 6  # of a run's record
 
 
 def main() -> None:
@@ -46,10 +46,11 @@ def main() -> None:
 
 def run(config: str, data: str, options: list[str], folder: Path) -> dict[str, Any]:
     cfg = load_config(config, data, parse_options(options))
-    iterations = cfg.train_cfg.get("max_iters", cfg.schedule.iters)
-    interval = max(1, iterations // ROWS)
+    steps = max(1, cfg.train_cfg.get("max_iters", cfg.schedule.iters) // ROWS)
+    interval = int(float(f"{steps:.1g}"))
     cfg.update(work_dir=str(folder), resume=True, experiment_name=str(folder))
-    cfg.train_cfg.setdefault("val_interval", interval * ROWS // VALIDATIONS)
+    # On a CPU a validation costs as much as 40 steps.
+    cfg.train_cfg.setdefault("val_interval", interval * (1 if torch.cuda.is_available() else 4))
     cfg.default_hooks.seed_quality = dict(type="SeedQualityHook", interval=interval)
     cfg.default_hooks.model_file.threshold_pictures = 1  # scoring needs no thresholds
     metrics = train(cfg).test()

@@ -61,6 +61,8 @@ class SeedQualityHook(Hook):
                 self._top_hits.setdefault(label, []).append(bool(hits[best]))
         if self.every_n_train_iters(runner, self.interval) or self.is_last_train_iter(runner):
             self._end_row(runner)
+        if self.is_last_train_iter(runner):
+            runner.train_loop.val_begin = runner.max_iters + 1  # the test follows
 
     def _end_row(self, runner: WSODRunner) -> None:
         hits = torch.cat(self._hits)

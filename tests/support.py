@@ -89,6 +89,7 @@ def in_child(function, *arguments, **environment):
 
 def _child(function, arguments, environment):
     os.setsid()
+    multiprocessing.set_start_method("fork", force=True)  # as in a command
     os.environ.update(environment)
     sys.exit(function(*arguments))
 

@@ -7,14 +7,17 @@ import sysconfig
 from importlib import metadata
 
 import pytest
-from support import ROOT, TINY_VGG, flags, metrics_in, mmwsod, run_script, write_files
+from support import PAPER, ROOT, TINY_VGG, flags, metrics_in, mmwsod, run_script, write_files
 
 from mmwsod.apis import doctor
 
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
-    """The Python of an environment with the built wheel, which borrows this one's libraries."""
+    """The Python of an environment with the built wheel and OpenMMLab's mim.
+
+    It borrows this one's other libraries.
+    """
     folder = tmp_path_factory.mktemp("installed")
     ignored = shutil.ignore_patterns(
         ".git", ".venv*", "build", "data", "work_dirs", "*.egg-info", ".*_cache"
@@ -25,7 +28,9 @@ def installed(tmp_path_factory):
     shutil.rmtree(folder / "source")
     (wheel,) = folder.glob("mmwsod-*-py3-none-any.whl")
     run_script(sys.executable, "-m", "venv", "--without-pip", folder / "venv")
-    run_script(*pip, "--python", python, "install", "--no-deps", wheel)
+    run_script(
+        *pip, "--python", python, "install", "--no-deps", wheel, "openmim==0.3.9", "setuptools<81"
+    )
     packages = sysconfig.get_path("purelib", vars=dict(base=folder / "venv"))
     write_files(folder / packages, {"borrowed.pth": "\n".join(site.getsitepackages())})
     return python
@@ -34,7 +39,12 @@ def installed(tmp_path_factory):
 def test_the_wheel_trains_and_tests_through_mim_without_a_warning(installed, tiny_data, tmp_path):
     (config,) = installed.parents[1].glob("**/mmwsod/.mim/configs/wsod/fgsim_taf_nwpu.py")
     arguments = ["--gpus", 0, "--data", tiny_data, "--work-dir", tmp_path / "run", *flags(TINY_VGG)]
-    outside = dict(cwd=tmp_path, PYTHONPATH="", PATH=f"{installed.parent}:/usr/bin:/bin")
+    outside = dict(
+        cwd=tmp_path,
+        PYTHONWARNINGS="ignore:pkg_resources",
+        PYTHONPATH="",
+        PATH=f"{installed.parent}:/usr/bin:/bin",
+    )
     mim, model = [installed, "-m", "mim"], ["--checkpoint", tmp_path / "run/model.pth"]
     printed = run_script(*mim, "train", "mmwsod", config.name, *arguments, **outside)
     assert str(config) in printed and "CorLoc" not in metrics_in(tmp_path / "run")
@@ -45,6 +55,13 @@ def test_the_wheel_trains_and_tests_through_mim_without_a_warning(installed, tin
         for line in printed.splitlines()
         if "warning" in line.lower().replace(str(tmp_path), "")
     ]
+
+
+def test_the_forks_mim_trains_from_a_checkout(tiny_data, tmp_path):
+    pytest.importorskip("mim")
+    arguments = ["--gpus", 0, "--data", tiny_data, "--work-dir", tmp_path, *flags(TINY_VGG)]
+    run_script(sys.executable, "-m", "mim", "train", "mmwsod", PAPER, *arguments, cwd=tmp_path)
+    assert "mAP" in metrics_in(tmp_path)
 
 
 def test_weights_that_are_there_need_no_network_and_no_pkg_resources(tiny_data, tmp_path):
@@ -94,7 +111,7 @@ def test_doctor(empty_cache, capsys, monkeypatch):
     assert f"{empty_cache}, 0.02 GB" in states["cache"]
 
     monkeypatch.setenv("MMWSOD_CACHE", str(empty_cache / "entry/below"))
-    monkeypatch.setattr(doctor, "_installed_version", {"timm": "0.9.2"}.get)
+    monkeypatch.setattr(doctor, "_installed_version", {"mmwsod": "1", "timm": "0.9.2"}.get)
     assert mmwsod("doctor") == 1
     problems = capsys.readouterr().err
     assert "set MMWSOD_CACHE to another folder" in problems and "'timm>=1.0.15'" in problems

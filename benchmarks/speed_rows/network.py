@@ -1,7 +1,7 @@
 """FGSIM + TAF's training step and test, through the runner, on real pictures and weights."""
 
 import tempfile
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -118,7 +118,7 @@ class _Stopwatch(Hook):
     """Times each step, and counts the FLOPs that its layers would take the plain way."""
 
     def before_train(self, runner: WSODRunner) -> None:
-        self.steps: list[Counter] = []
+        self.steps: list[dict[str, float]] = []
         self._patches, head = ExitStack(), runner.detector.roi_head
         for layer in runner.model.modules():
             if isinstance(layer, nn.Conv2d | nn.Linear):
@@ -134,7 +134,7 @@ class _Stopwatch(Hook):
             for sample in data_batch["data_samples"]:
                 sample.set_metainfo(dict(img_shape=(64, 64)))
                 sample.proposals = sample.proposals[:_WARM_UP_PROPOSALS]
-        self.steps.append(Counter())
+        self.steps.append(defaultdict(float))
         self._start = now()
 
     def after_train_iter(self, runner: WSODRunner, **kwargs: object) -> None:
@@ -155,7 +155,7 @@ class _Stopwatch(Hook):
             given = [args[0]] if isinstance(args[0], Tensor) else vars(args[0]).values()
             inputs = [each for each in given if getattr(each, "requires_grad", False)]
             if inputs and torch.is_grad_enabled():
-                total = sum(result) if isinstance(result, tuple) else result
+                total: Any = sum(result) if isinstance(result, tuple) else result
                 torch.autograd.grad(total, inputs, retain_graph=True, allow_unused=True)
             self.steps[-1]["mining"] += now() - start
             return result

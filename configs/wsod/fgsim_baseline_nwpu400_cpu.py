@@ -1,5 +1,11 @@
-# The FGSIM paper's baseline, cut down until a CPU can train its backbone.
-_base_ = "./fgsim_baseline_nwpu.py"
+# The FGSIM paper's baseline, cut down until a CPU can train its backbone: one small scale, a
+# quarter of the proposals and of fc6's width, and no turned second view.
+_base_ = [
+    "../_base_/models/fgsim_baseline_vgg16.py",
+    "../_base_/datasets/any.py",
+    "../_base_/schedules/adamw_cpu.py",
+    "../_base_/default_runtime.py",
+]
 
 data_root = "data/nwpu400"
 model = dict(
@@ -15,11 +21,7 @@ train_pipeline = [
     dict(type="RandomTurn"),
     dict(type="PackWSODInputs"),
 ]
-schedule = dict(iters=1200, pictures=791)
-param_scheduler = [
-    dict(type="LinearLR", start_factor=0.01, by_epoch=False, end=50),
-    dict(type="MultiStepLR", milestones=[0.8, 0.95], gamma=0.1, by_epoch=False),
-]
+train_cfg = dict(max_iters=640)
 train_dataloader = dict(num_workers=0)
 val_dataloader = dict(num_workers=0)
 test_dataloader = dict(num_workers=0)

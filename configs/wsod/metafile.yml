@@ -7,6 +7,7 @@ Models:
   - {Name: arms_mrn_levir, In Collection: WSOD, Config: configs/wsod/arms_mrn_levir.py}
   - {Name: arms_mrn_no_regression_nwpu_turned, In Collection: WSOD, Config: configs/wsod/arms_mrn_no_regression_nwpu_turned.py}
   - {Name: arms_mrn_nwpu, In Collection: WSOD, Config: configs/wsod/arms_mrn_nwpu.py}
+  - {Name: arms_mrn_nwpu400_cpu, In Collection: WSOD, Config: configs/wsod/arms_mrn_nwpu400_cpu.py}
   - {Name: arms_mrn_nwpu_turned, In Collection: WSOD, Config: configs/wsod/arms_mrn_nwpu_turned.py}
   - {Name: arms_resnet18_nwpu_turned, In Collection: WSOD, Config: configs/wsod/arms_resnet18_nwpu_turned.py}
   - {Name: arms_vgg16_nwpu_turned, In Collection: WSOD, Config: configs/wsod/arms_vgg16_nwpu_turned.py}
@@ -14,10 +15,12 @@ Models:
   - {Name: csc_nwpu, In Collection: WSOD, Config: configs/wsod/csc_nwpu.py}
   - {Name: default, In Collection: WSOD, Config: configs/wsod/default.py}
   - {Name: fgsim_baseline_nwpu, In Collection: WSOD, Config: configs/wsod/fgsim_baseline_nwpu.py}
+  - {Name: fgsim_baseline_nwpu400_cpu, In Collection: WSOD, Config: configs/wsod/fgsim_baseline_nwpu400_cpu.py}
   - {Name: fgsim_only_nwpu, In Collection: WSOD, Config: configs/wsod/fgsim_only_nwpu.py}
   - {Name: fgsim_taf_dior, In Collection: WSOD, Config: configs/wsod/fgsim_taf_dior.py}
   - {Name: fgsim_taf_nwpu, In Collection: WSOD, Config: configs/wsod/fgsim_taf_nwpu.py}
   - {Name: fgsim_taf_nwpu400, In Collection: WSOD, Config: configs/wsod/fgsim_taf_nwpu400.py}
+  - {Name: fgsim_taf_nwpu400_cpu, In Collection: WSOD, Config: configs/wsod/fgsim_taf_nwpu400_cpu.py}
   - {Name: fgsim_taf_voc07, In Collection: WSOD, Config: configs/wsod/fgsim_taf_voc07.py}
   - {Name: frozen_arms, In Collection: WSOD, Config: configs/wsod/frozen/arms.py}
   - {Name: frozen_csc, In Collection: WSOD, Config: configs/wsod/frozen/csc.py}

@@ -34,7 +34,8 @@ class ResumableSampler(Sampler):
         self.skipped = num_samples
 
     def __iter__(self) -> Iterator[Draw]:
-        order, ordered_pass = np.arange(self.size), None
+        order: np.ndarray = np.arange(self.size)
+        ordered_pass = None
         for position in count(self.skipped * self.world_size + self.rank, self.world_size):
             this_pass, place = divmod(position, self.size)
             if self.shuffle and this_pass != ordered_pass:

@@ -60,7 +60,7 @@ def explaining_mistakes(cfg: Config) -> Iterator[None]:
     try:
         yield
     except (TypeError, KeyError) as error:
-        if mistake := _mistake(str(error), list(_dictionaries(cfg.to_dict()))):
+        if mistake := _mistake(" ".join(map(str, error.args)), list(_dictionaries(cfg.to_dict()))):
             raise UserError(f"{cfg.filename or 'the config'}: {mistake}") from error
         raise
 
@@ -71,7 +71,7 @@ def _mistake(complaint: str, nodes: list[tuple[str, Mapping]]) -> str | None:
         holders = [(path, node) for path, node in nodes if key in node]
         for path, node in sorted(holders, key=lambda each: each[1].get("type") != part):
             return f"there is no setting '{path}{key}'{_hint(key, _keys_of(node) - {key})}"
-    if found := re.match(r"['\"](\S+) is not in the .* registry", complaint):
+    if found := re.match(r"(\S+) is not in the .* registry", complaint):
         names = [name for each in _registries() for name in each.module_dict]
         for path in (path for path, node in nodes if node.get("type") == found[1]):
             return f"{path}type: no part is registered as '{found[1]}'{_hint(found[1], names)}"

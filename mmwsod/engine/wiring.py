@@ -14,12 +14,24 @@ from mmwsod.pipelines import with_proposals
 from mmwsod.records import Collection
 
 _MIN_PASSES = 2
+_MMENGINES_HOOKS = (
+    "runtime_info",
+    "timer",
+    "sampler_seed",
+    "logger",
+    "param_scheduler",
+    "checkpoint",
+)
 _FUSED_OPTIMIZERS = ("SGD", "Adam", "AdamW") if torch.__version__ >= "2.4" else ()
 
 
 def wire(cfg: Config, collection: Collection, world_size: int) -> Config:
     cfg = copy.deepcopy(cfg)
     cfg.model.roi_head.num_classes = len(collection.classes)
+    # MMEngine lets None switch off only the default hooks that it knows.
+    for name in [name for name, hook in cfg.default_hooks.items() if hook is None]:
+        if name not in _MMENGINES_HOOKS:
+            del cfg.default_hooks[name]
     for phase in ("train", "val", "test"):
         if loader := cfg.get(f"{phase}_dataloader"):
             _wire_dataset(cfg, loader.dataset, collection.classes, phase == "train")
@@ -29,6 +41,9 @@ def wire(cfg: Config, collection: Collection, world_size: int) -> Config:
         )
         _wire_schedule(cfg, len(collection.training), batch_size * world_size)
         _wire_steps(cfg)
+        resumable = cfg.train_dataloader.sampler.type == "ResumableSampler"
+        if cfg.train_cfg.get("type") == "ResumableTrainLoop" and not resumable:
+            cfg.train_cfg.type = "IterBasedTrainLoop"  # which takes any sampler
     return cfg
 
 

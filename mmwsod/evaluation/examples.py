@@ -39,8 +39,8 @@ def examples_by_boxes(
     missed = ~truth.difficult & ~np.isin(np.arange(len(truth.boxes)), matching.matches)
     examples: dict[str, list[Example]] = dict(best=[], worst=[], missed=[])
 
-    def firsts(rows: np.ndarray, owners: np.ndarray) -> np.ndarray:
-        return rows[np.sort(np.unique(owners[rows], return_index=True)[1])[:count]]
+    def firsts(rows: np.ndarray, owners: np.ndarray) -> list[int]:
+        return list(rows[np.sort(np.unique(owners[rows], return_index=True)[1])[:count]])
 
     for label, rows in enumerate(matching.of_class):
         matched = matching.matches[rows] >= 0
@@ -52,7 +52,7 @@ def examples_by_boxes(
                 for r in firsts(rows.start + np.flatnonzero(chosen), matching.pictures)
             ]
         examples["missed"] += [
-            Example(pictures[matching.true_pictures[r]], label, truth.boxes[r], 0.0)
+            Example(pictures[int(matching.true_pictures[r])], label, truth.boxes[r], 0.0)
             for r in firsts(
                 np.flatnonzero(missed & (truth.labels == label)), matching.true_pictures
             )

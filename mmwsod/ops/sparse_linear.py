@@ -82,8 +82,8 @@ def _multiply(
                 for column in range(_WIDTH):
                     block[place, column] = source[place, column]
             for row in range(rows):
-                first, last = ends[row], ends[row + 1]
-                _add_rows(result[row, left:], block, factors[first:last], places[first:last])
+                span = slice(ends[row], ends[row + 1])
+                _add_rows(result[row, left:], block, factors[span], places[span])  # type: ignore[call-arg]
 
 
 @intrinsic

@@ -25,7 +25,7 @@ def _evaluation(terms: int) -> np.ndarray:
 
 def _constants(matrix: np.ndarray) -> tuple:
     """Numba knows a tuple's length when it compiles, and unrolls the loops over it."""
-    return tuple(map(tuple, matrix.astype(np.float32)))
+    return tuple(tuple(map(np.float32, row)) for row in matrix.tolist())
 
 
 _FROM_INPUT, _TO_OUTPUT = np.linalg.inv(_evaluation(6)).T, _evaluation(4).T

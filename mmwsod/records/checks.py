@@ -36,7 +36,7 @@ def learning_problems(collection: Collection) -> list[str]:
     """Tags teach by their differences between pictures."""
     tag_sets = {tuple(record.tags) for record in collection.training}
     if not tag_sets:
-        return [f"{collection.root}: no pictures to train on"]
+        return [] if collection.problems else [f"{collection.root}: no pictures to train on"]
     if len(tag_sets) > 1:
         return []
     (tags,) = tag_sets

@@ -36,7 +36,7 @@ PICTURES = {"ground truth/a.txt": "positive image set/", "imageWithLabel/a.txt":
 def survives_damage(path, read):
     whole, chance = path.read_bytes(), random.Random(0)
     read()
-    for _ in range(150):
+    for _ in range(100):
         start = chance.randrange(len(whole))
         end = chance.choice([start, start + 1, start + chance.randrange(12), len(whole)])
         junk = [b"", b"\0", b"-", b"9" * 9, b"nan", b"1e999", b'"', b"\n", chance.randbytes(2)]

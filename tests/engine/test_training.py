@@ -92,6 +92,12 @@ def test_resuming_continues_mu_and_the_learning_rate(tiny_data, tmp_path, monkey
     assert ends[0]["optimizer"]["param_groups"] == ends[1]["optimizer"]["param_groups"]
 
 
+def test_a_sampler_of_mmengines_and_a_hook_switched_off(tiny_data, tmp_path):
+    options = {"train_dataloader.sampler.type": "DefaultSampler", "default_hooks.report": None}
+    assert train_tiny(tiny_data, tmp_path, **options) == 0
+    assert (tmp_path / "model.pth").exists() and not (tmp_path / "report.html").exists()
+
+
 def test_an_earlier_run_is_replaced_only_when_asked(tiny_data, tmp_path, capsys):
     write_files(tmp_path, {"model.pth": "precious", "iter_9.pth": "", "metrics.json": "{}"})
     for extra in ([], ["--resume"]):

@@ -1,0 +1,3 @@
+_base_ = "./literal.py"
+
+model = dict(train_cfg=dict(assigner=dict(q=0.0015)))
