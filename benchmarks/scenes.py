@@ -1,15 +1,13 @@
 """Detecting in whole scenes: accuracy against tiles, false boxes, and time and memory by area."""
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 import rasterio
+from command_cost import command_cost
 
 from mmwsod.apis.detector import Detector
 from mmwsod.detections import Detections, read_coco_detections
@@ -75,15 +73,7 @@ def scale(args: argparse.Namespace) -> None:
         with tempfile.TemporaryDirectory() as folder:
             _write_scene(Path(folder, "scene.tif"), read_picture(args.picture), side)
             command = ["detect", args.checkpoint, f"{folder}/scene.tif", "--out", f"{folder}/out"]
-            start = time.perf_counter()
-            child = subprocess.Popen([sys.executable, "-m", "mmwsod", *command, *args.flags])
-            _, status, usage = os.wait4(child.pid, 0)
-            if status:
-                sys.exit(1)
-            seconds = time.perf_counter() - start
-            print(
-                f"{side}×{side}: {seconds:.0f} s, {usage.ru_maxrss * 1024 / 1e9:.2f} GB", flush=True
-            )
+            print(f"{side}×{side}: {command_cost([*command, *args.flags])}", flush=True)
 
 
 def _write_scene(path: Path, picture: np.ndarray, side: int) -> None:

@@ -1,4 +1,4 @@
-_base_ = "./literal.py"
+_base_ = "./top_15_percent.py"
 
 model = dict(
     roi_head=dict(loss_contrastive=None, loss_refine=dict(_delete_=True, type="RefinementLoss")),

@@ -1,3 +1,3 @@
-_base_ = "./literal.py"
+_base_ = "./top_15_percent.py"
 
 model = dict(train_cfg=dict(assigner=dict(q=0.0015)))

@@ -16,6 +16,7 @@ from support import CONFIGS, PAPER, ROOT, TINY_VGG, TINY_VIT, mmwsod, run_script
 
 from mmwsod import Detector
 from mmwsod.engine import load_config
+from mmwsod.engine.checkpoint import FORMAT_VERSION
 from mmwsod.pictures import read_picture
 from mmwsod.records import read_collection
 
@@ -63,12 +64,20 @@ def test_a_model_with_sam_detects_without_the_hub(tiny_data, tmp_path):
     )
 
 
-def test_a_checkpoint_of_format_1_detects_what_it_did(tiny_data):
-    folder = ROOT / "tests" / "released"
-    expected = json.loads((folder / "format_1.json").read_text())
-    assert torch.load(folder / "format_1.ckpt", weights_only=True)["meta"]["format_version"] == 1
-    found = Detector(folder / "format_1.ckpt", score_thr=0)(folder / "picture.png")
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_checkpoint_of_each_released_format_detects_what_it_did(version):
+    path = ROOT / f"tests/released/format_{version}.ckpt"
+    expected = json.loads(path.with_suffix(".json").read_text())
+    assert torch.load(path, weights_only=True)["meta"]["format_version"] == version
+    found = Detector(path, score_thr=0)(path.with_name("picture.png"))
     assert np.allclose(found.scores[: len(expected)], expected, atol=1e-4)
+
+
+def test_a_released_run_can_be_resumed(tiny_data, tmp_path):
+    resume = ["--resume", ROOT / "tests/released/format_2_iter.ckpt", "--no-validate"]
+    assert train_tiny(tiny_data, tmp_path, *resume, **{"train_cfg.max_iters": 4}) == 0
+    state = torch.load(tmp_path / "iter_4.pth", weights_only=True)
+    assert json.loads(state["meta"]["history"])["losses"]["loss"][0][0] == 1
 
 
 def labelled(run, data, out, form):

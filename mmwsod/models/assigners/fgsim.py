@@ -16,7 +16,6 @@ class FGSIMAssigner(SeedAssigner):
 
     Args:
         q: The share of the proposals in a class's initial set.
-        min_ratio: The share of the top score that they also need. The paper has none.
         nms_iou_thr: For the NMS over the seeds of a class.
         bank: What Eq. 8 averages over. ``initial``: all branches' initial sets, as the paper
             writes. ``neighbours``: the proposals that overlap a branch's top box, as in OD-WSCL.
@@ -31,10 +30,9 @@ class FGSIMAssigner(SeedAssigner):
         seed_weight: str = "own",
         pos_iou_thr: float = 0.5,
         ignore_iou_thr: float = 0.0,
-        min_ratio: float = 0.0,
     ) -> None:
         super().__init__(pos_iou_thr, ignore_iou_thr)
-        self.q, self.min_ratio, self.nms_iou_thr = q, min_ratio, nms_iou_thr
+        self.q, self.nms_iou_thr = q, nms_iou_thr
         self.bank = check_choice("bank", bank, ("initial", "neighbours"))
         self.seed_weight = check_choice("seed_weight", seed_weight, ("own", "top"))
 
@@ -46,19 +44,16 @@ class FGSIMAssigner(SeedAssigner):
 
         similarity = proposals.embeddings @ proposals.embeddings[scores.argmax(dim=0)].T
         threshold = (similarity * bank).sum(dim=0) / bank.sum(dim=0)  # Eq. 8
-        candidates = self._initial(scores) | (similarity > threshold)  # Eq. 9
+        candidates = top_share(scores, self.q) | (similarity > threshold)  # Eq. 9
 
         seeds = seeds_after_nms(proposals, classes, candidates, self.nms_iou_thr)
         if self.seed_weight == "top":
             seeds.scores = proposals.scores.amax(dim=0)[seeds.labels]
         return seeds
 
-    def _initial(self, scores: Tensor) -> Tensor:
-        return top_share(scores, self.q) & (scores >= self.min_ratio * scores.amax(dim=0))
-
     def _bank(self, boxes: Tensor, stream_scores: Tensor) -> Tensor:
         """(R, B, K) scores to the (R, K) mask of the union over the B branches."""
         if self.bank == "initial":
-            return self._initial(stream_scores).any(dim=1)
+            return top_share(stream_scores, self.q).any(dim=1)
         overlaps = ious(boxes, boxes[stream_scores.argmax(dim=0).flatten()])
         return (overlaps.view_as(stream_scores) >= self.pos_iou_thr).any(dim=1)

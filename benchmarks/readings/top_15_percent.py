@@ -3,7 +3,7 @@ _base_ = "../../configs/wsod/frozen/fgsim_taf.py"
 
 model = dict(
     backbone=dict(stride=14),
-    train_cfg=dict(assigner=dict(q=0.15, min_ratio=0, bank="initial")),
+    train_cfg=dict(assigner=dict(q=0.15, bank="initial")),
 )
 proposals = dict(max_proposals=500)
 train_cfg = dict(max_iters=800)

@@ -1,3 +1,3 @@
-_base_ = "./half_the_top.py"
+_base_ = "./q_in_percent.py"
 
 model = dict(train_cfg=dict(assigner=dict(bank="neighbours")))
