@@ -1,5 +1,6 @@
 """FGSIM + TAF's training step and test, through the runner, on real pictures and weights."""
 
+import multiprocessing
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -80,6 +81,7 @@ def _product_rate() -> float:
 
 
 def _measure(config: str, case: Case, options: dict[str, Any]) -> dict[str, float]:
+    multiprocessing.set_start_method("fork", force=True)  # as in a command
     with tempfile.TemporaryDirectory() as folder:
         runner = WSODRunner.from_cfg(_configured(config, case, options, Path(folder)))
         runner.register_hook(watch := _Stopwatch())

@@ -1,10 +1,11 @@
 """mAP of a million made-up detections, on a real split's boxes."""
 
+import sys
 from collections.abc import Iterator
+from contextlib import redirect_stdout
 from unittest import mock
 
 import numpy as np
-from mmdet.evaluation import eval_map
 
 from mmwsod.detections import Detections
 from mmwsod.evaluation import Truth
@@ -20,6 +21,9 @@ def rows(annotations: str | None) -> Iterator[Row]:
     if not annotations:
         yield Row("mAP", NOT_MEASURED, notes="give --annotations")
         return
+    with redirect_stdout(sys.stderr):  # it prints as it is imported
+        from mmdet.evaluation import eval_map
+
     collection, chance = read_collection(annotations), np.random.default_rng(0)
     classes = range(len(collection.classes))
     truths = [Truth.of(record, collection.classes) for record in collection.held_out]

@@ -14,7 +14,10 @@ def forward(cells: Tensor, bins: Tensor, with_sources: bool) -> tuple[Tensor, Te
     # Memory bounds the speed, and 16 bits can number the cells of all but huge maps.
     kind = torch.int16 if cells.shape[0] * cells.shape[1] < 2**15 else torch.int32
     sources = torch.empty(len(bins) if with_sources else 0, cells.shape[2], dtype=kind)
-    run_in_parts(_forward, cells, bins, maxima, sources)
+    # In the order of the map, its cells stay in the cache, and equal bins, which are most, meet.
+    x1, y1, x2, y2 = bins.numpy().astype(np.int64).T
+    keys = y1 << 48 | x1 << 32 | y2 << 16 | x2
+    run_in_parts(_forward, cells, bins, keys.argsort(), maxima, sources)
     return maxima, sources
 
 
@@ -26,30 +29,48 @@ def backward(gradient: Tensor, sources: Tensor, total: Tensor) -> None:
 def _forward(
     cells: np.ndarray,
     bins: np.ndarray,
+    order: np.ndarray,
     maxima: np.ndarray,
     sources: np.ndarray,
     part: int,
     parts: int,
 ) -> None:
     height, width, channels = cells.shape
-    best, source = np.empty(channels, np.float32), np.empty(channels, np.int32)
-    for row in range(part, len(bins), parts):
-        x1, y1, x2, y2 = bins[row]
-        best[:] = -np.inf if x1 < x2 and y1 < y2 else 0
-        source[:] = height * width
-        for y in range(y1, y2):
-            for x in range(x1, x2):
-                cell, place = cells[y, x], np.int32(y * width + x)
-                for channel in range(channels):
-                    # Arithmetic in place of a branch: masked stores are slow on many CPUs.
-                    higher = np.int32(cell[channel] > best[channel])
-                    source[channel] ^= (source[channel] ^ place) & -higher
-                    best[channel] = max(best[channel], cell[channel])
+    # Each step reads one of two rows and writes the other. In place, the compiler would use masked
+    # stores, which are slow on many CPUs.
+    best, source = np.empty((2, channels), np.float32), np.empty((2, channels), np.int32)
+    x1 = y1 = x2 = y2 = -1
+    new = 0
+    for row in order[len(order) * part // parts : len(order) * (part + 1) // parts]:
+        if (x1, y1, x2, y2) != (bins[row, 0], bins[row, 1], bins[row, 2], bins[row, 3]):
+            x1, y1, x2, y2 = bins[row]
+            lowest = np.float32(-np.inf if x1 < x2 and y1 < y2 else 0)
+            for channel in range(channels):
+                best[new, channel], source[new, channel] = lowest, height * width
+            for y in range(y1, y2):
+                for x in range(x1, x2):
+                    old, new, place = new, 1 - new, np.int32(y * width + x)
+                    _compare(cells[y, x], place, best[old], source[old], best[new], source[new])
         for channel in range(channels):
-            maxima[row, channel] = best[channel]
+            maxima[row, channel] = best[new, channel]
         if len(sources):
             for channel in range(channels):
-                sources[row, channel] = source[channel]
+                sources[row, channel] = source[new, channel]
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _compare(
+    cell: np.ndarray,
+    place: np.int32,
+    best: np.ndarray,
+    source: np.ndarray,
+    new_best: np.ndarray,
+    new_source: np.ndarray,
+) -> None:
+    for channel in range(len(cell)):
+        value, highest, origin = cell[channel], best[channel], source[channel]
+        new_source[channel] = place if value > highest else origin
+        new_best[channel] = value if value > highest else highest
 
 
 @njit(cache=True, nogil=True)

@@ -14,7 +14,7 @@ from torch.autograd.function import once_differentiable
 from mmwsod.ops.threads import run_in_parts
 
 _DEPTH, _WIDTH = 1024, 64  # a block of the dense matrix, which fits the second-level cache
-_MAX_DENSITY = 0.4  # from here on, a dense product is faster
+_MAX_DENSITY = 0.3  # from here on, a dense product is faster
 _MIN_SIDE = 128
 
 
