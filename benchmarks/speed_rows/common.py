@@ -12,6 +12,7 @@ from unittest import mock
 import numpy as np
 import torch
 
+from mmwsod.cli.process import FOR_SPEED
 from mmwsod.evaluation import Truth
 from mmwsod.pictures import read_picture
 from mmwsod.records import Collection
@@ -56,10 +57,10 @@ def peak_gb() -> float:
 
 
 def in_own_process(stock: bool, function: Callable, *arguments: object) -> Any:
-    """For its own peak of memory, and since only our command asks for huge pages."""
+    """For its own peak of memory, and with or without the settings of our command."""
     context = multiprocessing.get_context("spawn")
     with (
-        mock.patch.dict(os.environ, THP_MEM_ALLOC_ENABLE="0" if stock else "1"),
+        mock.patch.dict(os.environ, {} if stock else FOR_SPEED),
         ProcessPoolExecutor(1, context) as pool,
     ):
         return pool.submit(function, *arguments).result()

@@ -9,12 +9,19 @@ from importlib import import_module
 
 from mmwsod.garbage import without_garbage_collection
 
+FOR_SPEED = {
+    # PyTorch then asks for huge pages. Taking fresh memory in small ones slows every large layer.
+    "THP_MEM_ALLOC_ENABLE": "1",
+    # Its idle threads then soon leave their cores to our kernels'.
+    "GOMP_SPINCOUNT": "5000",
+}
+
 
 def set_up_process() -> None:
     # OpenCV warns about every tag of a GeoTIFF; pictures that fail are reported by name anyway.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
-    # PyTorch then asks for huge pages. Taking fresh memory in small ones slows every large layer.
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    for name, value in FOR_SPEED.items():
+        os.environ.setdefault(name, value)
     # MMEngine unpickles in full what it cannot load safely, such as the file of an `init_cfg`.
     os.environ["TORCH_FORCE_WEIGHTS_ONLY_LOAD"] = "1"
     os.environ.pop("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", None)

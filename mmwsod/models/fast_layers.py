@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from mmwsod.hardware import is_float32_on_cpu
 from mmwsod.ops import sparse_linear, winograd_conv
+from mmwsod.ops.vectors import LANES
 
 # Smaller layers gain nothing.
 _MIN_CHANNELS, _MIN_FEATURES = 64, 1024
@@ -44,6 +45,7 @@ def _suits_winograd(conv: nn.Conv2d) -> bool:
         and conv.padding == conv.dilation == conv.dilation[::-1]
         and conv.padding_mode == "zeros"
         and min(conv.in_channels, conv.out_channels) >= _MIN_CHANNELS
+        and conv.in_channels % LANES == conv.out_channels % LANES == 0
     )
 
 

@@ -4,16 +4,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from llvmlite import ir
-from numba import njit, types
-from numba.core import cgutils
-from numba.extending import intrinsic
+from numba import njit
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from mmwsod.ops.threads import run_in_parts
+from mmwsod.ops.vectors import ROW, add_rows
 
-_DEPTH, _WIDTH = 1024, 64  # a block of the dense matrix, which fits the second-level cache
+_DEPTH = 1024  # rows in a block of the dense matrix, which fits the second-level cache
 _MAX_DENSITY = 0.3  # from here on, a dense product is faster
 _MIN_SIDE = 128
 
@@ -44,7 +42,7 @@ def _product(sparse: Tensor, dense: Tensor) -> Tensor:
     sample = sparse[:: max(1, len(sparse) // 32)]
     if (
         min(*sparse.shape, dense.shape[1]) < _MIN_SIDE
-        or dense.shape[1] % _WIDTH
+        or dense.shape[1] % ROW
         or sample.count_nonzero() > _MAX_DENSITY * sample.numel()
     ):
         return sparse @ dense
@@ -57,15 +55,15 @@ def _product(sparse: Tensor, dense: Tensor) -> Tensor:
 def _multiply(
     sparse: np.ndarray, dense: np.ndarray, result: np.ndarray, part: int, parts: int
 ) -> None:
-    rows, blocks = len(sparse), dense.shape[1] // _WIDTH
+    rows, blocks = len(sparse), dense.shape[1] // ROW
     factors, places = (
         np.empty(rows * _DEPTH + 1, np.float32),
         np.empty(rows * _DEPTH + 1, np.uint16),
     )
     ends = np.zeros(rows + 1, np.int64)
-    room = np.empty((_DEPTH + 1) * _WIDTH, np.float32)
+    room = np.empty((_DEPTH + 1) * ROW, np.float32)
     aligned = -np.int64(room.ctypes.data) % 64 // 4
-    block = room[aligned : aligned + _DEPTH * _WIDTH].reshape(_DEPTH, _WIDTH)
+    block = room[aligned : aligned + _DEPTH * ROW].reshape(_DEPTH, ROW)
     for top in range(0, len(dense), _DEPTH):
         depth, count = min(_DEPTH, len(dense) - top), np.uint64(0)
         for row in range(rows):
@@ -74,46 +72,11 @@ def _multiply(
                 factors[count], places[count] = values[place], place
                 count += np.uint64(values[place] != 0)
             ends[row + 1] = count
-        for left in range(
-            blocks * part // parts * _WIDTH, blocks * (part + 1) // parts * _WIDTH, _WIDTH
-        ):
-            source = dense[top : top + depth, left : left + _WIDTH]
+        for left in range(blocks * part // parts * ROW, blocks * (part + 1) // parts * ROW, ROW):
+            source = dense[top : top + depth, left : left + ROW]
             for place in range(depth):
-                for column in range(_WIDTH):
+                for column in range(ROW):
                     block[place, column] = source[place, column]
             for row in range(rows):
-                span = slice(ends[row], ends[row + 1])
-                _add_rows(result[row, left:], block, factors[span], places[span])  # type: ignore[call-arg]
-
-
-@intrinsic
-def _add_rows(context: Any, target: Any, block: Any, factors: Any, places: Any) -> tuple:
-    """``target[:_WIDTH] += factors @ block[places]``, with the sum held in vector registers.
-
-    Numba would keep the sum in memory, at half the speed.
-    """
-
-    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: list) -> None:
-        target, block, factors, places = (
-            context.make_array(kind)(context, builder, value)
-            for kind, value in zip(signature.args, arguments, strict=True)
-        )
-        row, index = ir.VectorType(ir.FloatType(), _WIDTH), ir.IntType(32)
-        rows, result = (builder.bitcast(each.data, row.as_pointer()) for each in (block, target))
-        total = cgutils.alloca_once_value(builder, ir.Constant(row, None))
-        with cgutils.for_range(builder, places.nitems) as loop:
-            factor, place = (
-                builder.load(builder.gep(each.data, [loop.index])) for each in (factors, places)
-            )
-            spread = builder.insert_element(ir.Constant(row, None), factor, index(0))
-            spread = builder.shuffle_vector(
-                spread, spread, ir.Constant(ir.VectorType(index, _WIDTH), None)
-            )
-            term = builder.load(builder.gep(rows, [builder.zext(place, index)]), align=4)
-            term = builder.fmul(spread, term, flags=["contract"])
-            builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
-        builder.store(
-            builder.fadd(builder.load(result, align=4), builder.load(total)), result, align=4
-        )
-
-    return types.void(target, block, factors, places), generate
+                at = row * result.shape[1] + left
+                add_rows(result, at, block, factors, places, ends[row], ends[row + 1])

@@ -13,10 +13,11 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from mmwsod.ops.threads import run_in_parts
+from mmwsod.ops.vectors import LANES, mix_rows
 
 # Toom-Cook's construction: evaluate at these points and at infinity, multiply, interpolate.
 _POINTS = np.array([0, 0.7, -0.7, 1.5, -1.5])
-_TILES_AT_ONCE = 384  # their products stay in the processor's cache
+_TILES_AT_ONCE = 380  # their products stay in the processor's cache
 
 
 def _evaluation(terms: int) -> np.ndarray:
@@ -36,7 +37,12 @@ _FROM_OUTPUT = _constants(_TO_OUTPUT.T)
 
 
 def winograd_conv(features: Tensor, weight: Tensor, bias: Tensor | None, dilation: int) -> Tensor:
-    """``conv2d`` of float32 (1, C, H, W) on the CPU, at stride 1 and padded to keep its size."""
+    """``conv2d`` of float32 (1, C, H, W) on the CPU, at stride 1 and padded to keep its size.
+
+    Both counts of channels are multiples of ``vectors.LANES``.
+    """
+    if weight.shape[1] != features.shape[1] or weight.shape[0] % LANES or weight.shape[1] % LANES:
+        raise ValueError(f"a weight of {list(weight.shape)} does not suit {list(features.shape)}")
     bias = weight.new_zeros(len(weight)) if bias is None else bias
     return _Convolution.apply(features, weight, bias, dilation)
 
@@ -97,18 +103,6 @@ def _convolve(
     return result
 
 
-@njit(cache=True, nogil=True, fastmath={"contract"})
-def _mix(matrix: tuple, rows: np.ndarray, mixed: np.ndarray) -> None:
-    """``mixed = matrix @ rows``."""
-    for index in range(len(matrix)):
-        weights, target = matrix[index], mixed[index]
-        for column in range(len(target)):
-            total = np.float32(0)
-            for term in range(len(weights)):
-                total += weights[term] * rows[term, column]
-            target[column] = total
-
-
 @njit(cache=True, nogil=True)
 def _gather(
     cells: np.ndarray,
@@ -120,18 +114,26 @@ def _gather(
     parts: int,
 ) -> None:
     (height, width, channels), side = cells.shape, len(matrix[0])
-    row, halfway = np.empty((side, channels), np.float32), np.empty((side, 6, channels), np.float32)
+    row, halfway = (
+        np.empty((side, channels), np.float32),
+        np.empty((side, 6 * channels), np.float32),
+    )
     for tile in range(len(corners) * part // parts, len(corners) * (part + 1) // parts):
+        top, left = corners[tile, 0], corners[tile, 1]
         for down in range(side):
-            for across in range(side):
-                y, x = corners[tile, 0] + down * dilation, corners[tile, 1] + across * dilation
-                if 0 <= y < height and 0 <= x < width:
-                    for channel in range(channels):
-                        row[across, channel] = cells[y, x, channel]
-                else:
-                    row[across] = 0
-            _mix(matrix, row, halfway[down])
-        _mix(matrix, halfway.reshape(side, -1), tiles[tile].reshape(6, -1))
+            y, into = top + down * dilation, (down * 6 * channels, channels)
+            if 0 <= y < height and 0 <= left < width - (side - 1) * dilation:
+                rows = (y * width + left) * channels, dilation * channels
+                mix_rows(matrix, cells, rows, halfway, into, channels)
+                continue
+            for across in range(side):  # over the edge lie zeros
+                x = left + across * dilation
+                inside = 0 <= y < height and 0 <= x < width
+                for channel in range(channels):
+                    row[across, channel] = cells[y, x, channel] if inside else 0
+            mix_rows(matrix, row, (0, channels), halfway, into, channels)
+        line = 6 * channels
+        mix_rows(matrix, halfway, (0, line), tiles, (tile * 6 * line, line), line)
 
 
 @njit(cache=True, nogil=True)
@@ -146,15 +148,13 @@ def _scatter(
     parts: int,
 ) -> None:
     height, width, channels = cells.shape
-    row, halfway = np.empty((6, channels), np.float32), np.empty((6, 4, channels), np.float32)
-    done = np.empty((4, 4, channels), np.float32)
+    halfway, done = np.empty((6, 4, channels), np.float32), np.empty((4, 4, channels), np.float32)
+    plane, line = len(corners) * channels, 4 * channels
     for tile in range(len(corners) * part // parts, len(corners) * (part + 1) // parts):
         for down in range(6):
-            for across in range(6):
-                for channel in range(channels):
-                    row[across, channel] = products[6 * down + across, tile, channel]
-            _mix(matrix, row, halfway[down])
-        _mix(matrix, halfway.reshape(6, -1), done.reshape(4, -1))
+            rows = 6 * down * plane + tile * channels, plane
+            mix_rows(matrix, products, rows, halfway, (down * line, channels), channels)
+        mix_rows(matrix, halfway, (0, line), done, (0, line), line)
         for down in range(4):
             for across in range(4):
                 y, x = corners[tile, 0] + down * dilation, corners[tile, 1] + across * dilation

@@ -35,7 +35,7 @@ def assert_same_with_gradients(fast, plain, inputs, density=1.0):
 
 @pytest.mark.parametrize("height, width, dilation", [(1, 1, 1), (2, 9, 2), (13, 7, 3), (83, 90, 1)])
 def test_winograds_convolution(threads, height, width, dilation):
-    inputs = torch.randn(1, 11, height, width), torch.randn(19, 11, 3, 3), torch.randn(19)
+    inputs = torch.randn(1, 16, height, width), torch.randn(48, 16, 3, 3), torch.randn(48)
     assert_same_with_gradients(
         lambda *each: winograd_conv(*each, dilation),
         lambda *each: F.conv2d(*each, padding=dilation, dilation=dilation),
