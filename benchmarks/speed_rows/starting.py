@@ -1,8 +1,10 @@
 """How long the command takes to start."""
 
+import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -22,7 +24,13 @@ def rows(checkpoint: str | None) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         blank = Path(folder) / "blank.png"  # the model is loaded, but has nothing to look at
         Image.new("RGB", (400, 400)).save(blank)
-        seconds = _seconds("-m", "mmwsod", "detect", checkpoint, str(blank), "--out", folder)
+        detect = [sys.executable, "-m", "mmwsod", "detect", checkpoint, str(blank), "--out", folder]
+        times = []
+        for _ in range(3):
+            start = time.time()
+            subprocess.check_output(detect)
+            times.append(Path(folder, "detections.json").stat().st_mtime - start)
+    seconds = statistics.median(times)
     notes = f"importing mmdet's models and timm takes {_seconds('-c', _LIBRARIES):.1f} s"
     yield Row("`detect` up to its first picture", ours=f"{seconds:.1f} s", notes=notes)
 

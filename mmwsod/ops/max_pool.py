@@ -53,8 +53,8 @@ class _MaxInBins(torch.autograd.Function):
     def forward(ctx: Any, cells: Tensor, bins: Tensor, with_gradient: bool) -> Tensor:
         ctx.kernels = import_module(f"{__name__}_{kernels_name(cells.device)}")
         ctx.shape = cells.shape
-        maxima, sources = ctx.kernels.forward(cells, bins, with_gradient)
-        ctx.save_for_backward(sources)
+        maxima, *for_backward = ctx.kernels.forward(cells, bins, with_gradient)
+        ctx.save_for_backward(*for_backward)
         return maxima
 
     @staticmethod
