@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 import mmwsod  # noqa: F401 (mmdet's models need its stand-in for mmcv's ops)
 
 # isort: split
-from speed_rows import network, pooling, proposals, scoring, starting
+from speed_rows import network, pooling, profiling, proposals, scoring, starting
 from speed_rows.common import Row
 
 from mmwsod.engine.config import parse_options
 from mmwsod.hardware import default_device
 
-GROUPS = ["network", "pooling", "search", "sam", "scoring", "starting"]
+GROUPS = ["network", "profile", "pooling", "search", "sam", "scoring", "starting"]
 
 
 def main() -> None:
@@ -34,6 +34,7 @@ def main() -> None:
         cases.append(network.Case("1,200 pixels", args.large, 800, 2000, 20, scale=1200))
     groups: dict[str, Callable[[], Iterator[Row]]] = dict(
         network=lambda: network.rows(cases, parse_options(args.cfg_options)),
+        profile=lambda: profiling.rows(cases[0], parse_options(args.cfg_options)),
         pooling=lambda: pooling.rows(cases),
         search=lambda: proposals.search_rows(cases[:2], args.opencv_python),
         sam=lambda: proposals.sam_rows(args.small),

@@ -2,7 +2,7 @@
 
 from mmwsod import mmcv_stand_in
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 mmcv_stand_in.install_if_needed()
 

@@ -12,7 +12,6 @@ from unittest import mock
 
 import numpy as np
 import torch
-from mmengine.config import Config
 from mmengine.hooks import Hook
 from PIL import Image
 from torch import Tensor, nn
@@ -81,10 +80,9 @@ def _product_rate() -> float:
 
 
 def _measure(config: str, case: Case, options: dict[str, Any]) -> dict[str, float]:
-    multiprocessing.set_start_method("fork", force=True)  # as in a command
     with tempfile.TemporaryDirectory() as folder:
-        runner = WSODRunner.from_cfg(_configured(config, case, options, Path(folder)))
-        runner.register_hook(watch := _Stopwatch())
+        runner = runner_for(config, case, options, Path(folder))
+        runner.register_hook(watch := Stopwatch())
         runner.train()
         memory, loader = peak_gb(), runner.train_dataloader
         load = seconds_of(lambda: loader.collate_fn([loader.dataset[0], loader.dataset[1]]), 5)
@@ -95,7 +93,7 @@ def _measure(config: str, case: Case, options: dict[str, Any]) -> dict[str, floa
     return dict(medians, test=test, gb=memory, load=load)
 
 
-def _configured(config: str, case: Case, options: dict[str, Any], folder: Path) -> Config:
+def runner_for(config: str, case: Case, options: dict[str, Any], folder: Path) -> WSODRunner:
     """Two pictures with two tags each, and just as many proposals as the case names."""
     classes = [f"class {number}" for number in range(case.classes)]
     for number, picture in enumerate(some_pictures(read_collection(case.data), 2)[0]):
@@ -113,10 +111,11 @@ def _configured(config: str, case: Case, options: dict[str, Any], folder: Path) 
     cfg.update(val_cfg=None, val_dataloader=None, val_evaluator=None)
     cfg.default_hooks.update(checkpoint=None, model_file=None, history=None, report=None)
     cfg.train_dataloader.num_workers = cfg.test_dataloader.num_workers = 0
-    return cfg
+    multiprocessing.set_start_method("fork", force=True)  # as in a command
+    return WSODRunner.from_cfg(cfg)
 
 
-class _Stopwatch(Hook):
+class Stopwatch(Hook):
     """Times each step, and counts the FLOPs that its layers would take the plain way."""
 
     def before_train(self, runner: WSODRunner) -> None:
