@@ -53,7 +53,8 @@ def draw_data_set(
         (folder / name).mkdir(parents=True, exist_ok=True)
     for split, count in dict(trainval=trainval, test=test).items():
         names = [f"{split}_{number:03}" for number in range(count)]
-        (folder / f"ImageSets/Main/{split}.txt").write_text("".join(f"{n}\n" for n in names))
+        if names:
+            (folder / f"ImageSets/Main/{split}.txt").write_text("".join(f"{n}\n" for n in names))
         for name in names:
             picture, objects = _scene(random, side)
             cv2.imencode(".jpg", picture[..., ::-1])[1].tofile(folder / f"JPEGImages/{name}.jpg")

@@ -99,10 +99,13 @@ def test_a_sampler_of_mmengines_and_a_hook_switched_off(tiny_data, tmp_path):
 
 
 def test_an_earlier_run_is_replaced_only_when_asked(tiny_data, tmp_path, capsys):
-    write_files(tmp_path, {"model.pth": "precious", "iter_9.pth": "", "metrics.json": "{}"})
+    write_files(tmp_path, {"model.pth": "precious", "metrics.json": "{}"})
     for extra in ([], ["--resume"]):
         assert train_tiny(tiny_data, tmp_path, *extra) == 1
         assert "holds an earlier run" in capsys.readouterr().err
+    write_files(tmp_path, {"iter_9.pth": ""})
+    assert train_tiny(tiny_data, tmp_path, "--resume") == 1
+    assert "iter_9.pth: cut short" in capsys.readouterr().err
     assert (tmp_path / "model.pth").read_text() == "precious"
     assert train_tiny(tiny_data, tmp_path, "--overwrite", "--no-validate") == 0
     assert not (tmp_path / "iter_9.pth").exists() and not (tmp_path / "metrics.json").exists()

@@ -94,7 +94,9 @@ def test_training_the_fast_way_moves_the_weights_as_the_plain_way_does(tiny_data
         "param_scheduler.0.start_factor": 1,
     }
     plain = {"model.fast_layers": False, "optim_wrapper.optimizer.foreach": False}
-    for name, more in dict(fast={}, plain=plain, still={"optim_wrapper.optimizer.lr": 0}).items():
+    same_start = {"load_from": tmp_path / "still/model.pth"}  # chance fills each layout otherwise
+    runs = dict(still={"optim_wrapper.optimizer.lr": 0}, fast=same_start, plain=plain | same_start)
+    for name, more in runs.items():
         assert train_tiny(tiny_data, tmp_path / name, "--no-validate", **options, **more) == 0
     fast, plain, start = (
         weights_of(tmp_path / n / "model.pth") for n in ("fast", "plain", "still")
