@@ -1,3 +1,0 @@
-_base_ = "./q_in_percent.py"
-
-model = dict(train_cfg=dict(assigner=dict(seed_weight="top")))
