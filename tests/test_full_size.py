@@ -43,6 +43,8 @@ print(torch.cuda.max_memory_allocated() if torch.cuda.is_available() else on_hos
 def test_the_demo_from_a_git_url_in_a_new_environment(tmp_path):
     run_script(sys.executable, "-m", "venv", tmp_path / "venv")
     programs = tmp_path / "venv/bin"
-    run_script(programs / "pip", "install", f"mmwsod[all] @ git+{ROOT.as_uri()}", timeout=HOURS)
+    run_script(
+        programs / "pip", "install", f"mmwsod[all] @ git+file://localhost{ROOT}", timeout=HOURS
+    )
     run_script(programs / "mmwsod", "demo", "--work-dir", "demo", cwd=tmp_path, timeout=HOURS)
     assert metrics_in(tmp_path / "demo")["mAP"] >= 50
