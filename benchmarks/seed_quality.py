@@ -65,12 +65,13 @@ class SeedQualityHook(Hook):
             runner.train_loop.val_begin = runner.max_iters + 1  # the test follows
 
     def _end_row(self, runner: WSODRunner) -> None:
-        hits = torch.cat(self._hits)
+        hits = torch.cat(self._hits)  # none, if all the pictures were backgrounds
+        by_class = [np.mean(each) for each in self._top_hits.values()]
         row = dict(
             iteration=runner.iter + 1,
             seeds_per_picture=len(hits) / len(self._hits),
-            seed_precision=100 * hits.float().mean().item(),
-            top_seed_hits=100 * np.mean([np.mean(each) for each in self._top_hits.values()]),
+            seed_precision=100 * hits.sum().item() / max(1, len(hits)),
+            top_seed_hits=100 * sum(by_class) / max(1, len(by_class)),
             seconds=self._seconds,
             core_seconds=self._core_seconds,
         )

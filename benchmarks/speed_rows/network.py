@@ -89,7 +89,8 @@ def _measure(config: str, case: Case, options: dict[str, Any]) -> dict[str, floa
         batch = next(iter(runner.test_dataloader))
         with runner.evaluating():
             test = seconds_of(lambda: runner.model.test_step(batch), runner.max_iters - 1)
-    medians = {name: np.median([step[name] for step in watch.steps[1:]]) for name in watch.steps[1]}
+    steps = watch.steps[1:]
+    medians = {name: float(np.median([step[name] for step in steps])) for name in steps[0]}
     return dict(medians, test=test, gb=memory, load=load)
 
 

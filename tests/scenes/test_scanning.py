@@ -56,3 +56,13 @@ def test_a_threshold_lies_between_the_pictures_with_and_without_the_tag():
     scores = np.array([[0.9, 0.5], [0.7, 0.5], [0.6, 0.5], [0.2, 0.5], [0.2, 0.5]])
     tagged = np.array([[1, 1], [1, 1], [1, 1], [0, 1], [0, 1]], bool)
     assert thresholds_from_tags(scores, tagged) == [0.45, 0.3]
+
+
+def test_70000_boxes_merge_into_their_objects():
+    corners = 50.0 * np.stack(np.divmod(np.arange(35_000), 200), axis=1)
+    boxes = np.hstack([corners, corners + 40])
+    twice = Detections(
+        np.vstack([boxes, boxes + 2]), np.repeat([0.9, 0.8], 35_000), np.zeros(70_000, int)
+    )
+    merged = merge(twice, np.zeros(70_000, bool), 0.3)
+    assert sorted(merged.boxes.tolist()) == boxes.tolist()
