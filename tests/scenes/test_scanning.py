@@ -64,5 +64,5 @@ def test_70000_boxes_merge_into_their_objects():
     twice = Detections(
         np.vstack([boxes, boxes + 2]), np.repeat([0.9, 0.8], 35_000), np.zeros(70_000, int)
     )
-    merged = merge(twice, np.zeros(70_000, bool), 0.3)
-    assert sorted(merged.boxes.tolist()) == boxes.tolist()
+    kept = merge(twice, np.zeros(70_000, bool), 0.3)
+    assert sorted(kept.tolist()) == list(range(35_000))
