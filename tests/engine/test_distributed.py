@@ -30,6 +30,7 @@ EXACT = {
     "train_pipeline.3.prob": 1,
     "train_pipeline.4.turns": [1],
     "optim_wrapper.optimizer.weight_decay": 0,
+    "optim_wrapper.clip_grad": None,
     "model.roi_head.loss_contrastive.loss_weight": 1,
     "train_cfg.max_iters": 1,
 }

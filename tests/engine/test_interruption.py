@@ -171,7 +171,12 @@ def test_a_finite_loss_with_a_gradient_that_is_not_saves_nothing(
         return dict(loss(head, *arguments), loss_root=(0 * head.roi_encoder.fc7.bias).sum().sqrt())
 
     monkeypatch.setattr(WSODRoIHead, "loss", spoilt)
-    assert train_tiny(tiny_data, tmp_path, **{"train_cfg.max_iters": 1}) == 1
+    assert (
+        train_tiny(
+            tiny_data, tmp_path, **{"train_cfg.max_iters": 1, "optim_wrapper.clip_grad": None}
+        )
+        == 1
+    )
     assert "fc7.bias is not finite, and is not saved" in capsys.readouterr().err
     assert not list(tmp_path.glob("*.pth"))
 

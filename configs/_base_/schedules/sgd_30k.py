@@ -7,6 +7,7 @@ auto_scale_lr = dict(enable=True, base_batch_size=2)
 optim_wrapper = dict(
     type="OptimWrapper",
     optimizer=dict(type="SGD", lr=0.0025, momentum=0.9, weight_decay=0.005),
+    clip_grad=dict(max_norm=10),  # a single steep batch can derail a run for good
     paramwise_cfg=dict(bias_lr_mult=2, bias_decay_mult=0),
 )
 # Milestones below 1 are shares of the run.
