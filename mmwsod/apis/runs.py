@@ -27,10 +27,12 @@ def train(cfg: Config, validate: bool = True, overwrite: bool = False) -> WSODRu
     checkpoints = sorted(work_dir.glob("iter_*.pth"), key=lambda path: (len(path.name), path.name))
     noted = (work_dir / "last_checkpoint").exists()
     holds_a_run = checkpoints or noted or (work_dir / MODEL_FILE).exists()
-    resumable = cfg.resume and (cfg.load_from or checkpoints or noted)
+    resumable = cfg.resume and (checkpoints or noted)
+    if resumable and cfg.load_from:  # from any other, two runs' checkpoints would be mixed
+        resumable = Path(cfg.load_from).resolve() in map(Path.resolve, checkpoints[-1:])
     if holds_a_run and not (resumable or overwrite):
         raise UserError(
-            f"{work_dir} holds an earlier run: continue it with --resume, "
+            f"{work_dir} holds an earlier run: continue it with --resume alone, "
             "replace it with --overwrite, or give another --work-dir"
         )
 
@@ -44,6 +46,8 @@ def train(cfg: Config, validate: bool = True, overwrite: bool = False) -> WSODRu
         if dist.is_main_process():
             remove_scratch_files(work_dir)
             if holds_a_run and not resumable:
+                if cfg.resume and cfg.load_from:
+                    read_checkpoint(cfg.load_from)  # a mistyped name must cost nothing
                 _forget_earlier_run(work_dir, keep=cfg.load_from)
             reusable = copy.deepcopy(cfg)
             reusable.update(launcher="none", resume=False, load_from=None)

@@ -25,6 +25,7 @@ from mmwsod.engine.calibration import score_thresholds
 from mmwsod.engine.checkpoint import ModelCard, load_weights, read_checkpoint
 from mmwsod.engine.data_checks import check_data
 from mmwsod.engine.distributed import start_distributed
+from mmwsod.engine.schedule import following_the_config
 from mmwsod.engine.wiring import wire
 from mmwsod.errors import UserError
 from mmwsod.files import atomic_path
@@ -167,6 +168,10 @@ class WSODRunner(Runner):
                     f"iteration {self.iter + 1}: {name} is not finite, and is not saved; "
                     "try a lower learning rate"
                 )
+
+    def resume(self, filename: str, *args: Any, **kwargs: Any) -> None:
+        with following_the_config(self):
+            super().resume(filename, *args, **kwargs)
 
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict:
         checkpoint, card = read_checkpoint(filename)

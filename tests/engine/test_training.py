@@ -1,4 +1,5 @@
 import json
+import math
 import os
 import shutil
 
@@ -90,6 +91,46 @@ def test_resuming_continues_mu_and_the_learning_rate(tiny_data, tmp_path, monkey
         torch.load(tmp_path / name / "iter_6.pth", weights_only=True) for name in ("whole", "rest")
     ]
     assert ends[0]["optimizer"]["param_groups"] == ends[1]["optimizer"]["param_groups"]
+
+
+def rate_after(folder, step):
+    checkpoint = torch.load(folder / f"iter_{step}.pth", weights_only=True)
+    return checkpoint["optimizer"]["param_groups"][-1]["lr"]
+
+
+def test_a_resumed_run_takes_the_configs_length_and_rate(tiny_data, tmp_path):
+    def resume(iters, **options):
+        options = {"train_cfg.max_iters": iters, "default_hooks.checkpoint.interval": 1, **options}
+        options["default_hooks.checkpoint.max_keep_ckpts"] = -1
+        flags = "--resume", "--no-validate"
+        return train_tiny(tiny_data, tmp_path, *flags, config=CONFIGS / "default.py", **options)
+
+    def on_the_cosine(step, iters, top):
+        return pytest.approx(top * (1 + math.cos(math.pi * step / iters)) / 2)
+
+    assert resume(4) == 0 and resume(10) == 0
+    assert rate_after(tmp_path, 3) == on_the_cosine(3, 4, 0.002)
+    assert rate_after(tmp_path, 5) == on_the_cosine(5, 10, 0.002)
+    (tmp_path / "iter_10.pth").unlink()
+    (tmp_path / "iter_9.pth").unlink()
+    assert resume(10, **{"optim_wrapper.optimizer.lr": 0.0001}) == 0
+    assert rate_after(tmp_path, 9) == on_the_cosine(9, 10, 0.0001)
+
+
+def test_going_back_to_an_earlier_checkpoint_drops_the_later_only_when_asked(tiny_data, tmp_path):
+    def train(*extra, iters=6):
+        options = {"train_cfg.max_iters": iters, "default_hooks.checkpoint.interval": 3}
+        return train_tiny(tiny_data, tmp_path, "--no-validate", *extra, **options)
+
+    def saved():
+        return sorted(path.stem for path in tmp_path.glob("iter_*.pth"))
+
+    assert train() == train("--resume", tmp_path / "iter_6.pth") == 0
+    assert train("--resume", tmp_path / "iter_3.pth", iters=4) == 1
+    assert train("--resume", tmp_path / "itr_3.pth", "--overwrite") == 1
+    assert saved() == ["iter_3", "iter_6"]
+    assert train("--resume", tmp_path / "iter_3.pth", "--overwrite", iters=4) == 0
+    assert saved() == ["iter_3", "iter_4"]
 
 
 def test_a_sampler_of_mmengines_and_a_hook_switched_off(tiny_data, tmp_path):
