@@ -67,14 +67,22 @@ class _Header(NamedTuple):
 def _header(path: str | Path) -> _Header:
     """GDAL, which is slower to open a file, reads those that Pillow finds too large or too odd."""
     with suppress(OSError, ValueError, Image.DecompressionBombError), Image.open(path) as image:
-        # For a PNG, getexif would decode all the pixels in search of a tag behind them.
-        exif = Image.Image.getexif(image)
+        # For a PNG, getexif decodes all the pixels, in case the tag is behind them.
+        exif = {} if image.format == "PNG" and not _png_has_exif(path) else image.getexif()
         return _Header((image.height, image.width), exif.get(ExifTags.Base.Orientation, 1) != 1)
     import rasterio
 
     with suppress(OSError), rasterio.open(Path(path).absolute()) as raster:
         return _Header(raster.shape)
     return _Header()
+
+
+def _png_has_exif(path: str | Path) -> bool:
+    with Path(path).open("rb") as file:
+        file.seek(8)  # each chunk has a length, a name, its content and a checksum
+        while (start := file.read(8)) and start[4:] not in (b"eXIf", b"IEND"):
+            file.seek(int.from_bytes(start[:4], "big") + 4, os.SEEK_CUR)
+    return start[4:] == b"eXIf"
 
 
 def stretch_limits(values: np.ndarray) -> tuple[float, float]:

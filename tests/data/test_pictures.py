@@ -37,6 +37,16 @@ def test_exif_rotation(tmp_path, name):
     assert picture[:15].min() > 240 and picture[17:].max() < 15
 
 
+def test_an_exif_tag_behind_a_pngs_pixels(tmp_path):
+    path, exif = tmp_path / "a.png", Image.Exif()
+    exif[274] = 6
+    Image.fromarray(noise(16, 32)).save(path, exif=exif)
+    png = path.read_bytes()
+    start, end = png.index(b"eXIf") - 4, png.index(b"IDAT") - 4
+    path.write_bytes(png[:start] + png[end:-12] + png[start:end] + png[-12:])
+    assert read_picture(path).shape[:2] == picture_shape(path) == (32, 16)
+
+
 @pytest.mark.parametrize("name", ["a.jpg", "a.png"])
 @pytest.mark.parametrize("share", [0, 0.6])
 def test_a_truncated_picture_is_refused(tmp_path, name, share):
