@@ -3,6 +3,11 @@
 A run that was stopped goes on from its last checkpoint, and one that is done is skipped.
 """
 
+# ruff: noqa: E402
+from mmwsod.cli.process import set_up_process
+
+set_up_process()  # PyTorch reads its settings as it is imported
+
 import argparse
 import resource
 import sys
@@ -14,7 +19,6 @@ from seed_quality import PROGRESS_FILE
 from terminaltables import GithubFlavoredMarkdownTable
 
 from mmwsod.apis.runs import train
-from mmwsod.cli.process import set_up_process
 from mmwsod.engine.config import load_config, parse_options
 from mmwsod.errors import UserError
 from mmwsod.files import read_json, write_json, write_text
@@ -26,7 +30,6 @@ ROWS = 6  # of a run's record
 
 
 def main() -> None:
-    set_up_process()
     names = AS_SHIPPED if torch.cuda.is_available() else CUT_DOWN
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("configs", nargs="*", help=f"default here: {', '.join(names)}")

@@ -33,22 +33,19 @@ class Propose(BaseTransform):
     """Adds ``proposals``. It comes before any step that moves the picture."""
 
     def __init__(self, source: dict) -> None:
-        _check_count("proposals.max_proposals", source.get("max_proposals", 0))
         self.source = PROPOSALS.build(source)
+        # A config's count has been checked, and a checkpoint opens with whatever count it has.
+        self._limit = max(MAX_PROPOSALS, source.get("max_proposals") or 0)
 
     def transform(self, results: dict) -> dict:
         picture, path = results["img"], results.get("img_path")
         proposals = self.source.propose(picture, Path(path) if path else None)
-        _check_count(path or "the picture", len(proposals))
+        check_limit(path or "the picture", len(proposals), "proposals", self._limit, "keep fewer")
         if len(proposals) == 0:  # the whole picture is then the one place where a tag can be
             height, width, _ = picture.shape
             proposals = InstanceData(bboxes=torch.tensor([[0.0, 0, width, height]]))
         results["proposals"] = proposals
         return results
-
-
-def _check_count(subject: object, count: int) -> None:
-    check_limit(subject, count, "proposals", MAX_PROPOSALS, "keep fewer")
 
 
 def proposal_sources(pipeline: Compose) -> list[ProposalSource]:

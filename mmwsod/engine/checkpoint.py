@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from torch import nn
 
+from mmwsod.engine.config_tree import dictionaries_in
 from mmwsod.errors import UserError
 from mmwsod.evaluation.thresholds import DEFAULT_THRESHOLD
-from mmwsod.limits import MAX_CLASSES, check_limit
 from mmwsod.registry import MODELS, PROPOSALS, TASK_UTILS, TRANSFORMS
 
 FORMAT_VERSION = 2
@@ -57,7 +57,6 @@ def read_checkpoint(path: str | Path) -> tuple[dict[str, Any], ModelCard]:
         if meta["format_version"] > FORMAT_VERSION:
             raise UserError(f"{path}: written by a newer mmwsod; upgrade to open it")
         card = ModelCard(**json.loads(meta["card"]))
-        check_limit(path, len(card.classes), "classes", MAX_CLASSES, "it is not opened")
     except pickle.UnpicklingError as error:
         raise UserError(f"{path}: holds more than tensors and plain data; not opened") from error
     except (RuntimeError, OSError, LookupError, TypeError, ValueError) as error:
@@ -82,10 +81,6 @@ def check_parts(card: ModelCard, path: str | Path) -> None:
         registry.import_from_location()
     ours = [name for registry in registries for name in registry.module_dict]
     known = [None, *_MMDET_PARTS, *ours, *(f"mmwsod.{name}" for name in ours)]
-    pending: list[Any] = [card.model, card.pipeline]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, dict) and ("_scope_" in node or node.get("type") not in known):
+    for _, node in dictionaries_in([card.model, card.pipeline]):
+        if "_scope_" in node or node.get("type") not in known:
             raise UserError(f"{path}: names the part '{node.get('type')}', which is not registered")
-        if isinstance(node, dict | list):
-            pending += node.values() if isinstance(node, dict) else node

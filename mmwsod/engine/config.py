@@ -9,6 +9,7 @@ from mmengine.config import Config, DictAction
 
 import mmwsod.registry  # noqa: F401 (teaches MMEngine `mmwsod::`)
 from mmwsod.engine.config_mistakes import check_keys
+from mmwsod.engine.config_tree import dictionaries_in
 from mmwsod.errors import UserError
 
 CONFIGS = Path(__file__).parents[1] / ".mim" / "configs"
@@ -34,14 +35,13 @@ def load_config(
     options = dict(options or {})
     try:
         cfg = Config.fromfile(str(path))
-        _drop_scope_marks(cfg._cfg_dict)
+        _drop_scope_marks(cfg)
         if data is not None:
             cfg.update(data_root=str(Path(data).expanduser().absolute()), classes=None)
         added = {option.partition(".")[0] for option in options}.difference(cfg)
         cfg.merge_from_dict(options)
     except Exception as error:  # a config is a program, which can fail in any way
-        cause = " ".join(str(error).split())[:300]
-        raise UserError(f"{path}: {type(error).__name__}: {cause}") from error
+        raise UserError(f"{path}: {_failure(error)}") from error
     check_keys(cfg, path.name, added)
     return cfg
 
@@ -55,12 +55,15 @@ def parse_options(options: Sequence[str]) -> dict[str, Any]:
     return parsed.options
 
 
-def _drop_scope_marks(node: object) -> None:
+def _drop_scope_marks(cfg: Config) -> None:
     """Inheriting through ``mmwsod::`` marks each part with the scope that is the default anyway."""
-    if isinstance(node, dict):
+    for _, node in dictionaries_in(cfg._cfg_dict):
         if node.get("_scope_") == "mmwsod":
             del node["_scope_"]
-        node = list(node.values())
-    if isinstance(node, list | tuple):
-        for child in node:
-            _drop_scope_marks(child)
+
+
+def _failure(error: BaseException) -> str:
+    """MMEngine says that one of ``custom_imports`` failed, and hides why."""
+    while isinstance(error, ImportError) and isinstance(error.__context__, ImportError):
+        error = error.__context__
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"

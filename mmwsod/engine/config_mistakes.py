@@ -1,10 +1,12 @@
 """Mistyped keys and names in a config, each as one line."""
 
 import re
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
 from inspect import Parameter, signature
+from pathlib import Path
 from typing import Any
 
 from mmengine.config import Config
@@ -12,10 +14,12 @@ from mmengine.registry import Registry
 from mmengine.runner import Runner
 
 from mmwsod import registry
+from mmwsod.engine.config_tree import dictionaries_in
 from mmwsod.errors import UserError
 
 # What the runner and mmdet's tools read from a config, beside the runner's own arguments.
 _OPTIONAL_KEYS = ["compile", "find_unused_parameters", "model_wrapper_cfg", "sync_bn"]
+_OPTIONAL_KEYS += ["activation_checkpointing", "efficient_conv_bn_eval", "strategy"]
 _OPTIONAL_KEYS += ["custom_imports", "tta_pipeline"]
 _OUR_KEYS = ["data_root", "classes", "holdout", "proposals", "schedule", "total_batch_size"]
 _OUR_KEYS += ["train_pipeline", "test_pipeline"]
@@ -39,7 +43,8 @@ def _hint(word: str, choices: Iterable[str]) -> str:
 def check_keys(cfg: Config, name: str, added: Iterable[str]) -> None:
     """``added`` are the top-level keys that only the command line has."""
     known = [*signature(Runner).parameters, *_OPTIONAL_KEYS, *_OUR_KEYS]
-    for key in set(cfg).difference(known):
+    users_own = _words_in_custom_imports(cfg)
+    for key in set(cfg).difference(known, users_own):
         # A file may have variables of its own, so there only an unused near miss is a mistake.
         unused = len(re.findall(rf"\b{re.escape(key)}\b", cfg.text)) < 2
         near = [each for each in get_close_matches(key, known, 1, 0.8) if each not in key[:-1]]
@@ -49,9 +54,19 @@ def check_keys(cfg: Config, name: str, added: Iterable[str]) -> None:
         node: Any = cfg
         for step in path.split("."):
             node = node.get(step) or {}
-        for key in set(node).difference(keys.split()):
+        for key in set(node).difference(keys.split(), users_own):
             if hint := _hint(key, keys.split()):  # else it is for a part of the user's own
                 raise UserError(f"{name} has no setting '{path}.{key}'{hint}")
+
+
+def _words_in_custom_imports(cfg: Config) -> set[str]:
+    """A key that the user's own code names is theirs, however like one of ours it looks."""
+    imports = (cfg.get("custom_imports") or {}).get("imports") or []
+    prefixes = tuple(f"{name}." for name in ([imports] if isinstance(imports, str) else imports))
+    modules = [each for name, each in list(sys.modules.items()) if f"{name}.".startswith(prefixes)]
+    files = filter(None, (getattr(module, "__file__", None) for module in modules))
+    texts = (Path(file).read_text("utf-8", errors="replace") for file in files)
+    return {word for text in texts for word in re.findall(r"\w+", text)}
 
 
 @contextmanager
@@ -60,12 +75,13 @@ def explaining_mistakes(cfg: Config) -> Iterator[None]:
     try:
         yield
     except (TypeError, KeyError) as error:
-        if mistake := _mistake(" ".join(map(str, error.args)), list(_dictionaries(cfg.to_dict()))):
+        nodes = list(dictionaries_in(cfg.to_dict()))
+        if mistake := _mistake(" ".join(map(str, error.args)), nodes):
             raise UserError(f"{cfg.filename or 'the config'}: {mistake}") from error
         raise
 
 
-def _mistake(complaint: str, nodes: list[tuple[str, Mapping]]) -> str | None:
+def _mistake(complaint: str, nodes: list[tuple[str, dict]]) -> str | None:
     if found := re.search(r"(\w*)\.?__init__\(\) got an unexpected keyword \w+ '(.*?)'", complaint):
         part, key = found.groups()
         holders = [(path, node) for path, node in nodes if key in node]
@@ -94,11 +110,3 @@ def _keys_of(node: Mapping) -> set[str]:
 def _registries() -> list[Registry]:
     ours = [each for each in vars(registry).values() if isinstance(each, Registry)]
     return [*ours, *(each.root for each in ours)]
-
-
-def _dictionaries(node: object, path: str = "") -> Iterator[tuple[str, Mapping]]:
-    if isinstance(node, Mapping):
-        yield path, node
-    if isinstance(node, Mapping | list | tuple):
-        for key, child in node.items() if isinstance(node, Mapping) else enumerate(node):
-            yield from _dictionaries(child, f"{path}{key}.")

@@ -10,6 +10,7 @@ import math
 import torch
 from mmengine.config import Config
 
+from mmwsod.limits import MAX_PROPOSALS, check_limit
 from mmwsod.pipelines import with_proposals
 from mmwsod.records import Collection
 
@@ -54,6 +55,9 @@ def _wire_dataset(cfg: Config, dataset: dict, classes: list[str], for_training: 
     if not pipeline or pipeline[-1]["type"] == "mmwsod.PackPicture":
         pipeline = cfg.train_pipeline if for_training else cfg.test_pipeline
     dataset["pipeline"] = with_proposals(pipeline, cfg.proposals)
+    for step in dataset["pipeline"]:
+        count = step.get("source", {}).get("max_proposals") or 0
+        check_limit("proposals.max_proposals", count, "proposals", MAX_PROPOSALS, "keep fewer")
 
 
 def _wire_steps(cfg: Config) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import rasterio
 from rasterio.enums import ColorInterp, Resampling
-from rasterio.errors import NodataShadowWarning, NotGeoreferencedWarning, RasterioError
+from rasterio.errors import NodataShadowWarning, RasterioError
 
 from mmwsod.errors import UserError
 from mmwsod.limits import MAX_SCENE_PIXELS, check_limit
@@ -27,6 +27,8 @@ _GDAL_SETTINGS = dict(
 )
 _MAX_WHOLE_PIXELS = 100_000_000
 _SAMPLE_SIDE = 1024
+
+warnings.filterwarnings("ignore", category=NodataShadowWarning)
 
 
 class Scene(ABC):
@@ -121,9 +123,7 @@ def _visible_bands(meanings: Sequence[ColorInterp]) -> list[int]:
 
 @contextmanager
 def open_scene(path: Path, bands: Sequence[int] | None = None) -> Iterator[Scene]:
-    with rasterio.Env(**_GDAL_SETTINGS), warnings.catch_warnings():
-        warnings.simplefilter("ignore", NotGeoreferencedWarning)
-        warnings.simplefilter("ignore", NodataShadowWarning)
+    with rasterio.Env(**_GDAL_SETTINGS):
         try:
             dataset = rasterio.open(path.absolute())
         except RasterioError as error:

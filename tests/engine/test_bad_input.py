@@ -29,6 +29,8 @@ from support import (
     write_files,
 )
 
+from mmwsod.engine import load_config
+from mmwsod.errors import UserError
 from mmwsod.proposals import SelectiveSearch
 
 TWO_CLASSES = {"ship/a.png": None, "tank/b.png": None}
@@ -66,12 +68,26 @@ def test_a_mistyped_key_at_any_depth(tiny_data, tmp_path, capsys, key, value, me
         ("data_rot = 'x'", "did you mean 'data_root'"),
         ("model = dict(", "SyntaxError"),
         ("_base_ = 'nothing.py'", "nothing.py"),
+        ("custom_imports = dict(imports=['my_parts'])", "No module named 'my_parts'"),
     ],
 )
 def test_a_mistake_in_a_config_file(tmp_path, capsys, text, message):
     assert mmwsod("train", write_files(tmp_path, {"mine.py": text}) / "mine.py") == 1
     line = only_line(capsys)
     assert message in line and "mine.py" in line
+
+
+def test_a_key_that_the_users_code_reads_is_no_mistake(tmp_path, monkeypatch):
+    own = "custom_imports = dict(imports=['soft_parts'])\nefficient_conv_bn_eval = None\n"
+    own += "model = dict(test_cfg=dict(soft_score_thr=0.1))"
+    parts = {
+        "soft_parts/__init__.py": "from . import head",
+        "soft_parts/head.py": "soft_score_thr=0",
+    }
+    monkeypatch.syspath_prepend(write_files(tmp_path, {**parts, "mine.py": own}))
+    assert load_config(tmp_path / "mine.py").model.test_cfg.soft_score_thr == 0.1
+    with pytest.raises(UserError, match="did you mean 'score_thr'"):
+        load_config(tmp_path / "mine.py", options={"model.test_cfg.scor_thr": 0.1})
 
 
 @pytest.mark.parametrize("empty, other", [("trainval", "test"), ("test", "trainval")])

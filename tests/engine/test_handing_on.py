@@ -73,6 +73,17 @@ def test_a_checkpoint_of_each_released_format_detects_what_it_did(version):
     assert np.allclose(found.scores[: len(expected)], expected, atol=1e-4)
 
 
+def test_a_released_checkpoint_past_the_limits_on_input_opens(tmp_path):
+    path = ROOT / "tests/released/format_2.ckpt"
+    checkpoint = torch.load(path, weights_only=True)
+    card = json.loads(checkpoint["meta"]["card"])
+    next(step for step in card["pipeline"] if "source" in step)["source"]["max_proposals"] = 50_000
+    card["classes"] += [f"class {number}" for number in range(2000)]
+    checkpoint["meta"]["card"] = json.dumps(card)
+    torch.save(checkpoint, tmp_path / "large.pth")
+    assert len(Detector(tmp_path / "large.pth", score_thr=0)(path.with_name("picture.png")).boxes)
+
+
 def test_a_released_run_can_be_resumed(tiny_data, tmp_path):
     resume = ["--resume", ROOT / "tests/released/format_2_iter.ckpt", "--no-validate"]
     assert train_tiny(tiny_data, tmp_path, *resume, **{"train_cfg.max_iters": 4}) == 0

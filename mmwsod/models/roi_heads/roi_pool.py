@@ -29,14 +29,15 @@ class RoIPoolExtractor(nn.Module):
         self.use_mmcv = use_mmcv and _mmcv_has_cuda_ops()
 
     def implementation(self, device: torch.device) -> str:
-        if self.use_mmcv and device.type == "cuda":
-            return "mmcv's"
-        return f"ours, in {kernels_name(device)}"
+        return "mmcv's" if self._takes_mmcv(device) else f"ours, in {kernels_name(device)}"
+
+    def _takes_mmcv(self, device: torch.device) -> bool:
+        return self.use_mmcv and device.type == "cuda"
 
     def forward(self, features: Tensor, proposals: InstanceData) -> Tensor:
         """(C, H, W) to (R, bins, C)."""
         boxes = proposals.bboxes
-        if self.use_mmcv and features.is_cuda:
+        if self._takes_mmcv(features.device):
             # The op takes no bfloat16, and casts the boxes to the features' type.
             batch, rois = features[None].float().contiguous(), F.pad(boxes, (1, 0))
             pooled = mmcv.ops.roi_pool(batch, rois, self.output_size, 1 / self.stride)

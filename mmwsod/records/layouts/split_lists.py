@@ -33,15 +33,16 @@ def apply_lists(folder: Folder, records: list[Record]) -> list[Record]:
     index = NameIndex(by_name)
     for record in records:
         record.splits = set()
+    filled = set()
     for file, split in lists.items():
         for origin, line in folder.lines(file):
+            filled.add(split)
             with folder.reporting(origin):
                 if (name := index.find(line, near=file)) is None:
                     folder.problems.append(f"{origin}: '{line}' has no annotation")
                     continue
                 by_name[name].splits.add(split)
 
-    filled = {split for file, split in lists.items() if folder.lines(file)}
     folder.problems += [
         f"{file}: lists no picture; fill it, or remove it"
         for file, split in lists.items()
