@@ -21,7 +21,7 @@ train_pipeline = [
     dict(type="RandomTurn"),
     dict(type="PackWSODInputs"),
 ]
-train_cfg = dict(max_iters=640)
+train_cfg = dict(max_iters=1400)
 train_dataloader = dict(num_workers=0)
 val_dataloader = dict(num_workers=0)
 test_dataloader = dict(num_workers=0)

@@ -1,5 +1,5 @@
-# For the papers' networks in a few hundred steps, in which their SGD hardly starts.
-schedule = dict(iters=640, pictures=791)
+# For the papers' networks in a run so short that their SGD hardly starts.
+schedule = dict(iters=1400, pictures=791)
 total_batch_size = 2  # over all processes
 auto_scale_lr = dict(enable=True, base_batch_size=2)
 
