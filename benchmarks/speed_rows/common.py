@@ -67,8 +67,9 @@ def in_own_process(stock: bool, function: Callable, *arguments: object) -> Any:
 
 
 def some_pictures(collection: Collection, count: int) -> tuple[list[np.ndarray], list[Truth]]:
-    """Evenly spread over the training split."""
-    records = collection.training[:: max(1, len(collection.training) // count)][:count]
+    """Evenly spread over the training split, or over all pictures where that has too few."""
+    records = collection.training if len(collection.training) >= count else collection.records
+    records = records[:: max(1, len(records) // count)][:count]
     pictures = [read_picture(str(record.path)) for record in records]
     return pictures, [Truth.of(record, collection.classes) for record in records]
 
@@ -77,4 +78,4 @@ def recalls(proposals: list[np.ndarray], truths: list[Truth]) -> str:
     """At IoU 0.5 and 0.7."""
     pairs = zip(truths, proposals, strict=True)
     best = np.concatenate([t.overlaps(boxes).max(axis=0)[~t.difficult] for t, boxes in pairs])
-    return f"{(best > 0.5).mean():.2f} / {(best > 0.7).mean():.2f}"
+    return f"{(best > 0.5).mean():.2f} / {(best > 0.7).mean():.2f} of {len(best)}"

@@ -15,7 +15,7 @@ from mmwsod.records import read_collection
 from speed_rows.common import NOT_MEASURED, Row, compared, in_own_process, recalls, some_pictures
 from speed_rows.network import Case
 
-_SEARCHED_PIXELS, _SAM_PICTURES = 60 * 400**2, 12
+_SEARCHED_PICTURES, _SAM_PICTURES = 60, 12
 
 
 def search_rows(cases: list[Case], opencv_python: str | None) -> Iterator[Row]:
@@ -24,7 +24,7 @@ def search_rows(cases: list[Case], opencv_python: str | None) -> Iterator[Row]:
         return
     for case in cases:
         collection = read_collection(case.data)
-        pictures, truths = some_pictures(collection, _SEARCHED_PIXELS // case.side**2)
+        pictures, truths = some_pictures(collection, _SEARCHED_PICTURES)
         with tempfile.NamedTemporaryFile(suffix=".npz") as file:
             np.savez(file.name, *pictures)
             script = str(Path(__file__).with_name("opencv_search.py"))
