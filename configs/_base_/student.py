@@ -14,6 +14,8 @@ student = dict(
             architecture="mobilenetv4_conv_small.e2400_r224_in1k",
             out_indices=[2, 3, 4],
             norm_eval=False,
+            # Unbounded, features run away on wide fields of one texture, and cover them in boxes.
+            relu6=True,
             # On a CPU, these few weights' gradients would take a third of the time.
             frozen=r"^(conv_stem|bn1|blocks\.0)\.|dw_(start|mid)\.conv",
         ),
@@ -21,7 +23,7 @@ student = dict(
             type="mmdet.FPN",
             out_channels=64,
             norm_cfg=dict(type="BN"),
-            act_cfg=dict(type="ReLU"),
+            act_cfg=dict(type="ReLU6"),
             upsample_cfg=dict(mode="nearest", scale_factor=2),
         ),
         bbox_head=dict(

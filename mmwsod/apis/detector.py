@@ -20,7 +20,7 @@ from mmwsod.utils.progress import map_on_threads, say
 
 # Boxes are found down to this share of the model's lowest threshold, so that the same boxes serve
 # for other thresholds.
-_FLOOR = 0.1
+_FLOOR = 0.25
 _SAME_RESOLUTION = 0.05  # a smaller difference is not worth the blur of resampling
 _MAX_ENLARGEMENT = 8
 

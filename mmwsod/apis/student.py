@@ -23,7 +23,9 @@ _LOWEST_SCORE = 0.001  # below it lie nearly all of a dense detector's boxes
 _LOOSENESS = 0.1  # its boxes are estimates, where a teacher's follow the picture's own edges
 _MAX_THREADS = 4  # each holds a window's feature maps
 # A window's side, in the network's pixels. Larger ones overlap less, but miss the CPU's caches.
-_MIN_WINDOW, _MAX_WINDOW, _OBJECTS_ACROSS = 1024, 2048, 8
+_MIN_WINDOW, _MAX_WINDOW, _OBJECTS_ACROSS = 1024, 2048, 4
+_MIN_TILE = 256  # for a second look
+_MAX_OVERLAP = 0.1  # a second look at the few larger objects on a seam costs less than more would
 
 Forward = Callable[[np.ndarray], np.ndarray]
 
@@ -41,8 +43,8 @@ class Student(Network):
         largest, zoom = self.facts.largest_object, self.facts.zoom
         usual = np.clip(_OBJECTS_ACROSS * largest, _MIN_WINDOW / zoom, _MAX_WINDOW / zoom)
         side = window or math.ceil(max(usual, 2 * largest))
-        tile = [min(side, max(each, math.ceil(2 * largest))) for each in self.facts.picture_shape]
-        return Tiling((side, side), tile, largest, _LOOSENESS)
+        tile = [min(side, math.ceil(max(1.5 * largest, _MIN_TILE / zoom)))] * 2
+        return Tiling((side, side), tile, largest, _LOOSENESS, _MAX_OVERLAP)
 
     def find(self, pixels: np.ndarray, floor: float) -> Detections:
         output = self._forward(_as_input(pixels))[0]

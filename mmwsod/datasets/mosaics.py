@@ -32,7 +32,7 @@ class CutMosaic(BaseTransform):
             the network would see large objects all over the inside of a wider picture.
         max_cells: Along a square's side. There are fewer for a large object.
         unbroken: The chance that a square is one cell, whatever it shows.
-        octaves: The range of scales around the data set's zoom, as powers of two.
+        octaves: The range of scales around a place's zoom, as powers of two.
         shrinking: The chance of a smaller scale, and by how many octaves at most.
         any_angle: The chance that an object with an outline is turned by any angle. Else the turn
             is by right angles, which keep every box exact.
@@ -55,29 +55,31 @@ class CutMosaic(BaseTransform):
         self.shrinking, self.any_angle, self.colour = shrinking, any_angle, colour
 
     def transform(self, results: dict) -> dict:
-        draw, zoom = results["draw_place"], results["zoom"]
-        side, objects = self.squares * self.side, []
+        side, zooms, objects = self.squares * self.side, results["zooms"], []
         canvas = np.empty((side, side, 3), np.uint8)
-        ground = np.ones((results["num_classes"], *[side // _GROUND_STRIDE] * 2), np.float32)
-        for place, (left, right), (top, bottom) in self._cells(draw, zoom):
+        ground = np.ones((len(zooms), *[side // _GROUND_STRIDE] * 2), np.float32)
+        for place, (left, right), (top, bottom) in self._cells(results["draw_place"]):
             extent = np.array([right - left, bottom - top])
-            matrix = self._view(place, zoom, extent)
+            matrix = self._view(place, extent)
             canvas[top:bottom, left:right] = self._recoloured(_warped(place, matrix, extent))
             rows = _moved(place.labels, matrix, extent)
+            # At another class's zoom, an object is neither looked for nor ground.
+            aside = (rows["role"] <= EXAMPLE) & (zooms[rows["label"]] != place.zoom)
+            rows["role"][aside], rows["weight"][aside] = GROUND, 0
             rows["box"] += [left, top] * 2
             _paint(ground, rows)
             objects.append(rows[rows["role"] <= EXAMPLE])
         return dict(img=canvas, objects=np.concatenate(objects), ground=ground)
 
-    def _cells(self, draw: Callable[..., Place], zoom: float) -> Iterator[tuple[Place, Span, Span]]:
+    def _cells(self, draw: Callable[..., Place]) -> Iterator[tuple[Place, Span, Span]]:
         """A square's first place says how many cells it has."""
         for x, y in product(self.side * np.arange(self.squares), repeat=2):
             place, most = draw(), 1 if np.random.rand() < self.unbroken else self.max_cells
-            count = int(np.clip(self.side / max(1, _ROOM * zoom * place.size), 1, most))
+            count = int(np.clip(self.side / max(1, _ROOM * place.zoom * place.size), 1, most))
             cells = list(product(self._spans(x, count), self._spans(y, count)))
             for number, cell in enumerate(np.random.permutation(len(cells))):
                 across, down = cells[cell]
-                yield draw(self.side / count / _ROOM / zoom) if number else place, across, down
+                yield draw(self.side / count / _ROOM) if number else place, across, down
 
     def _spans(self, start: int, count: int) -> list[Span]:
         cuts = np.arange(count + 1.0)
@@ -85,11 +87,11 @@ class CutMosaic(BaseTransform):
         steps = np.round(cuts * self.side / count / _GROUND_STRIDE).astype(int)
         return list(pairwise(start + steps * _GROUND_STRIDE))
 
-    def _view(self, place: Place, zoom: float, extent: np.ndarray) -> np.ndarray:
+    def _view(self, place: Place, extent: np.ndarray) -> np.ndarray:
         """The (2, 3) matrix from the picture's file to the cell."""
         octaves = np.random.uniform(self.octaves[0], self.octaves[1])
         octaves -= (np.random.rand() < self.shrinking[0]) * np.random.rand() * self.shrinking[1]
-        scale = min(zoom * 2**octaves, 1.1 * extent.min() / max(place.size, 1))
+        scale = min(place.zoom * 2**octaves, 1.1 * extent.min() / max(place.size, 1))
         angle = np.random.randint(4) * np.pi / 2
         if place.has_outline and np.random.rand() < self.any_angle:
             angle += np.random.rand() * np.pi / 2

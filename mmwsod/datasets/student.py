@@ -26,6 +26,7 @@ class Place(NamedTuple):
     labels: np.ndarray  # all of the picture's, in its file's pixels
     centre: np.ndarray
     size: float  # of what is there, or of the room that it is given
+    zoom: float  # that of the class which it is drawn for
     has_outline: bool
 
 
@@ -52,15 +53,18 @@ class StudentDataset(WSODDataset):
         self.shares, self.example_share, self.memory = shares, example_share, memory
         self.rendering = Rendering(bands, stretch)
         self.labels: list[np.ndarray] = []
-        self.zoom, self._shrunk_by, self._pool_size = 1.0, 1, 0
-        self._pixels: dict[int, np.ndarray] = {}
+        self.zooms, self._pool_size = np.ones(0), 0
+        self._pixels: dict[int, dict[int, np.ndarray]] = {}  # by picture, and how much it is shrunk
         super().__init__(example_repeats=1, **kwargs)
 
-    def teach(self, labels: list[np.ndarray], zoom: float, shapes: Sequence[Sequence[int]]) -> None:
-        """``labels`` and ``shapes`` are those of each picture, in the data set's order."""
-        self.labels, self.zoom, self._turn = labels, zoom, -1
-        self._shrunk_by = max(1, 2 ** math.floor(-math.log2(zoom)))
-        each = 3 * np.prod(shapes, axis=1).mean() / self._shrunk_by**2
+    def teach(
+        self, labels: list[np.ndarray], zooms: Sequence[float], shapes: Sequence[Sequence[int]]
+    ) -> None:
+        """``labels`` and ``shapes`` are those of each picture, and ``zooms`` of each class."""
+        self.labels, self.zooms, self._turn = labels, np.array(zooms), -1
+        self._shrinkings = {zoom: max(1, 2 ** math.floor(-math.log2(zoom))) for zoom in zooms}
+        copies = sum(by**-2 for by in set(self._shrinkings.values()))
+        each = 3 * np.prod(shapes, axis=1).mean() * copies
         self._pool_size = min(len(labels), math.ceil(self.memory / each))
 
     def __getitem__(self, index: int | Draw) -> dict:
@@ -70,27 +74,30 @@ class StudentDataset(WSODDataset):
         turn = position // _SAMPLES_PER_POOL if self._pool_size < len(self.labels) else 0
         if turn != self._turn:
             self._fill_pool(turn)
-        classes = len(self.metainfo["classes"])
-        return self.pipeline(dict(draw_place=self.draw_place, zoom=self.zoom, num_classes=classes))
+        return self.pipeline(dict(draw_place=self.draw_place, zooms=self.zooms))
 
     def draw_place(self, max_size: float = math.inf) -> Place:
-        """Of something no larger than that, in the file's pixels."""
-        chances = self._chances * (self._sizes <= max_size)
+        """Of something no larger than that, once zoomed."""
+        chances = self._chances * (self._zoomed_sizes <= max_size)
         totals = chances.cumsum()
         # Objects that are too large leave their share to the others, not to the ground.
         choice = totals.searchsorted(np.random.rand() * totals.max(initial=0), side="right")
-        size = self._sizes[choice] if chances.any() else 0
-        # Ground gets the room that objects do, or any wide view would be taken for a large one.
-        if not size or np.random.rand() < self.shares[2]:
-            picture = int(np.random.choice(self._pool))
-            pixels = self._picture(picture)
-            centre = np.random.rand(2) * pixels.shape[1::-1] * self._shrunk_by
-            return Place(pixels, self._shrunk_by, self.labels[picture], centre, size, False)
+        if not chances.any():
+            return self._any_ground(0, self.zooms.max())
         picture, row = self._owners[choice], self._rows[choice]
+        zoom = self.zooms[row["label"]]
+        size = self._zoomed_sizes[choice] / zoom
+        # Ground gets the room that objects do, or any wide view would be taken for a large one.
+        if np.random.rand() < self.shares[2]:
+            return self._any_ground(size, zoom)
         centre, known = row["box"].reshape(2, 2).mean(axis=0), not np.isnan(row["outline"][0, 0])
-        return Place(
-            self._picture(picture), self._shrunk_by, self.labels[picture], centre, size, known
-        )
+        return Place(*self._picture(picture, zoom), self.labels[picture], centre, size, zoom, known)
+
+    def _any_ground(self, size: float, zoom: float) -> Place:
+        picture = int(np.random.choice(self._pool))
+        pixels, shrunk_by = self._picture(picture, zoom)
+        centre = np.random.rand(2) * pixels.shape[1::-1] * shrunk_by
+        return Place(pixels, shrunk_by, self.labels[picture], centre, size, zoom, False)
 
     def _fill_pool(self, turn: int) -> None:
         tags = [self.get_data_info(index)["tags"] for index in range(len(self))]
@@ -98,8 +105,9 @@ class StudentDataset(WSODDataset):
         self._pixels = {each: self._pixels[each] for each in self._pool if each in self._pixels}
         parts = [self.labels[each][self.labels[each]["role"] <= FALSE] for each in self._pool]
         self._rows, self._owners = np.concatenate(parts), np.repeat(self._pool, [*map(len, parts)])
-        self._sizes, self._chances = sizes_of(self._rows), np.zeros(len(self._rows))
         roles, labels = self._rows["role"], self._rows["label"]
+        self._zoomed_sizes = sizes_of(self._rows) * self.zooms[labels]
+        self._chances = np.zeros(len(self._rows))
         classes = np.unique(labels[roles != FALSE])
         for label in classes:
             found, given = ((labels == label) & (roles == role) for role in (OBJECT, EXAMPLE))
@@ -114,9 +122,14 @@ class StudentDataset(WSODDataset):
         chances = counts[picture] ** -0.5
         self._chances[chosen] = share * chances / chances.sum().clip(min=1e-9)
 
-    def _picture(self, index: int) -> np.ndarray:
+    def _picture(self, index: int, zoom: float) -> tuple[np.ndarray, int]:
+        """Its pixels for that zoom, and how much they are shrunk."""
         if index not in self._pixels:
             pixels = read_picture(Path(self.get_data_info(index)["img_path"]), self.rendering)
-            size = [math.ceil(side / self._shrunk_by) for side in pixels.shape[1::-1]]
-            self._pixels[index] = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
-        return self._pixels[index]
+            self._pixels[index] = {by: _shrunk(pixels, by) for by in set(self._shrinkings.values())}
+        return self._pixels[index][self._shrinkings[zoom]], self._shrinkings[zoom]
+
+
+def _shrunk(pixels: np.ndarray, by: int) -> np.ndarray:
+    size = [math.ceil(side / by) for side in pixels.shape[1::-1]]
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)

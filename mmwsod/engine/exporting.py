@@ -26,7 +26,7 @@ def onnx_graph(student: StudentDetector) -> bytes:
     # Tracing takes a second, where the later exporter takes a minute and another package.
     traced = dict(dynamo=False) if "dynamo" in signature(torch.onnx.export).parameters else {}
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of the zoom, which is meant to become a constant
+        warnings.simplefilter("ignore")  # of the zooms, which are meant to become constants
         torch.onnx.export(
             network,
             (torch.zeros(1, 3, 8 * STRIDE, 8 * STRIDE),),

@@ -19,7 +19,11 @@ _SAME_OBJECT = 0.65  # the IoU from which a box takes a proposal's outline
 
 
 def find_in(
-    detector: Any, steps: Sequence[dict], records: Sequence[Record], title: str
+    detector: Any,
+    steps: Sequence[dict],
+    records: Sequence[Record],
+    title: str,
+    min_score: float = _MIN_SCORE,
 ) -> list[np.ndarray]:
     """Each picture's finds as ``LABEL`` rows, with each class's best. Every rank calls it."""
     pipeline, test_cfg = Compose(steps), detector.test_cfg
@@ -28,7 +32,7 @@ def find_in(
         (result,) = detector.val_step(pseudo_collate([pipeline(dict(img_path=str(record.path)))]))
         return _rows(result.cpu())
 
-    detector.test_cfg = dict(test_cfg, max_per_img=None, score_thr=_MIN_SCORE)
+    detector.test_cfg = dict(test_cfg, max_per_img=None, score_thr=min_score)
     try:
         return map_over_ranks(find, records, title)
     finally:

@@ -1,15 +1,16 @@
 """From a model's finds and the pictures' tags to what the student is taught."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from mmwsod.datasets.labels import (
     EVERYWHERE,
+    EXAMPLE,
     FALSE,
     GROUND,
     LABEL,
+    OBJECT,
     new_labels,
     objects_in,
     overlaps_of,
@@ -19,37 +20,68 @@ from mmwsod.datasets.labels import (
 Tags = Sequence[Sequence[int]]
 
 MIN_ITERS = 200  # before that, a student's finds are no better than its teacher's
-_TEACHERS_BAR = 0.3  # of a class's top score in the picture
+_TEACHERS_BAR = 0.45  # of a class's usual top score
 _OUTSCORED = 0.25  # the share of a class's known objects that a student's new find must outscore
 _REJECTED = 0.4  # of their median score
 _MIN_BAR = 0.65  # of the class's usual top score, or one that it cannot learn would spread
 # Of the bar: a find between the two is neither taught nor held against the student.
-_UNSURE, _NEARLY = 0.35, 0.6  # the teacher's, and its own
+_UNSURE, _NEARLY = 0.25, 0.6  # the teacher's, and its own
 _SAME_OBJECT = 0.5
-
-# The sizes, in pixels, between which the student's network does best.
-_SMALL, _SMALLEST, _AMPLE, _LARGE = 36, 24, 48, 200
-_MAX_ZOOM = 2
+_MEMBER = 0.4  # of a group's area, at most
+_FORESEEN = 0.8  # the share of a class's examples that a teacher must suspect, to be relied on
 
 
 def from_teacher(finds: Sequence[np.ndarray | None], tags: Tags, doubt: float) -> list[np.ndarray]:
     """Of a picture that the teacher has not seen, only the absent classes are known."""
+    seen = [n for n, found in enumerate(finds) if found is not None]
+    usual = usual_top_scores([x for x in finds if x is not None], [tags[n] for n in seen])
     labels = []
     for found, own in zip(finds, tags, strict=True):
         if found is None:
             labels.append(new_labels(EVERYWHERE, np.array(own, int), GROUND, 0))
         else:
-            bars = _TEACHERS_BAR * np.array([top_score(found, label) for label in found["label"]])
+            bars = _TEACHERS_BAR * np.array([usual.get(label, 1) for label in found["label"]])
+            for label in own:  # the tag says that there is one
+                bars[found["label"] == label] = min(
+                    _TEACHERS_BAR * usual[label], top_score(found, label)
+                )
             labels.append(_sorted_out(found, bars, _UNSURE, own, doubt, found[:0]))
     return labels
 
 
+def suspected(
+    finds: Sequence[np.ndarray | None],
+    labels: Sequence[np.ndarray],
+    marks: Sequence[np.ndarray],
+    tags: Tags,
+) -> list[np.ndarray]:
+    """Where the teacher leaves room for an object: in any of its ``finds``, however faint.
+
+    It rules nothing out where it has given no label, or for a class whose examples it has missed.
+    """
+    seen = [np.zeros(0, LABEL) if found is None else found for found in finds]
+    given = [each[each["role"] == EXAMPLE] for each in marks]
+    foreseen = np.concatenate(list(map(_lie_on, given, seen)))
+    classes = np.concatenate(given)["label"]
+    blind = {label for label in classes if foreseen[classes == label].mean() < _FORESEEN}
+    places = []
+    for found, rows, own in zip(seen, labels, tags, strict=True):
+        anywhere = set(own) - (set(objects_in(rows)["label"]) - blind)
+        places.append(np.concatenate([found, new_labels(EVERYWHERE, list(anywhere), OBJECT)]))
+    return places
+
+
 def from_student(
-    finds: Sequence[np.ndarray], earlier: Sequence[np.ndarray], tags: Tags, doubt: float
+    finds: Sequence[np.ndarray],
+    earlier: Sequence[np.ndarray],
+    suspects: Sequence[np.ndarray],
+    tags: Tags,
+    doubt: float,
 ) -> list[np.ndarray]:
     """The objects that it was taught are the yardstick, or its mistakes would feed on themselves.
 
-    They stay, unless it rejects them. A new find must score as well as many of them do.
+    They stay, unless it rejects them. A new find must score as well as many of them do, and lie
+    on one of the teacher's ``suspects``.
     """
     known = [scored(objects_in(rows), found) for rows, found in zip(earlier, finds, strict=True)]
     every, usual = np.concatenate(known), usual_top_scores(finds, tags)
@@ -63,31 +95,52 @@ def from_student(
         bars[label] = max(np.quantile(scores, _OUTSCORED), _MIN_BAR * usual.get(label, 1))
         floors[label] = _REJECTED * np.median(scores)
     labels = []
-    for found, old, own in zip(finds, known, tags, strict=True):
-        old, own_bars = old[old["score"] >= floors[old["label"]]], bars.copy()
+    for found, old, places, own in zip(finds, known, suspects, tags, strict=True):
+        old = old[(old["score"] >= floors[old["label"]]) & ~_are_groups(old, found)]
+        own_bars = bars.copy()
         for label in set(own) - set(old["label"]):  # the tag says that there is one
             if (top := top_score(found, label)) >= _NEARLY * bars[label]:
                 own_bars[label] = min(top, bars[label])
         new = found[~_lie_on(found, old)]
+        new = new[~_are_groups(new, new)]
+        unexpected = np.isin(new["label"], own) & ~_lie_on(new, places)
+        new["role"][unexpected] = FALSE
+        # One that it is sure of may yet be an object that the teacher cannot see.
+        new = new[~unexpected | (new["score"] < own_bars[new["label"]])]
         labels.append(_sorted_out(new, own_bars[new["label"]], _NEARLY, own, doubt, old))
     return labels
 
 
 def scored(objects: np.ndarray, found: np.ndarray) -> np.ndarray:
-    """With the student's scores for them. Their edges stay, as those are the picture's own."""
+    """With the student's scores for them, and their edges midway to its own."""
     same = overlaps_of(objects["box"], found["box"]) >= _SAME_OBJECT
-    same &= objects["label"][:, None] == found["label"]
-    objects["score"] = (same * found["score"]).max(axis=1, initial=0)
+    scores = (same & (objects["label"][:, None] == found["label"])) * found["score"]
+    objects["score"] = scores.max(axis=1, initial=0)
+    if (matched := objects["score"] > 0).any():
+        objects["box"][matched] += found["box"][scores[matched].argmax(axis=1)]
+        objects["box"][matched] /= 2
     return objects
+
+
+def _shared_areas(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """(A, B), and 0 for a pair of different classes."""
+    one, other = a["box"][:, None], b["box"]
+    sides = np.minimum(one[..., 2:], other[:, 2:]) - np.maximum(one[..., :2], other[:, :2])
+    return np.asarray(sides.clip(min=0).prod(axis=2) * (a["label"][:, None] == b["label"]))
 
 
 def _lie_on(found: np.ndarray, objects: np.ndarray) -> np.ndarray:
     """Which finds are one of the objects of their class, a part of one, or a group with one."""
-    a, b = found["box"][:, None], objects["box"]
-    sides = np.minimum(a[..., 2:], b[:, 2:]) - np.maximum(a[..., :2], b[:, :2])
     smaller = np.minimum(sizes_of(found)[:, None], sizes_of(objects)) ** 2
-    shared = sides.clip(min=0).prod(axis=2) >= _SAME_OBJECT * smaller
-    return np.asarray((shared & (found["label"][:, None] == objects["label"])).any(axis=1))
+    return np.asarray((_shared_areas(found, objects) >= _SAME_OBJECT * smaller).any(axis=1))
+
+
+def _are_groups(objects: np.ndarray, found: np.ndarray) -> np.ndarray:
+    """Which objects hold several finds that score higher than they do."""
+    areas = sizes_of(found) ** 2
+    members = _shared_areas(objects, found) > 0.8 * areas
+    members &= areas < _MEMBER * sizes_of(objects)[:, None] ** 2
+    return np.asarray((members & (found["score"] > objects["score"][:, None])).sum(axis=1) > 1)
 
 
 def top_score(rows: np.ndarray, label: int) -> float:
@@ -103,17 +156,6 @@ def usual_top_scores(finds: Sequence[np.ndarray], tags: Tags) -> dict[int, float
     return {label: float(np.median(scores)) for label, scores in tops.items()}
 
 
-def zoom_for(labels: np.ndarray) -> float:
-    """One that brings the smallest class up, and the largest down, to a size that suits."""
-    objects = objects_in(labels)
-    sizes = [np.median(sizes_of(objects[objects["label"] == n])) for n in set(objects["label"])]
-    smallest, largest = min(sizes, default=_SMALL), max(sizes, default=_SMALL)
-    wanted = np.clip(1, _SMALL / smallest, _AMPLE / smallest)
-    zoom = min(wanted, max(_LARGE / largest, _SMALLEST / smallest), _MAX_ZOOM)
-    step = 2.0 ** math.floor(math.log2(zoom)) / 4  # so that a window keeps a whole size
-    return float(step * round(zoom / step))
-
-
 def _sorted_out(
     found: np.ndarray,
     bars: np.ndarray,
@@ -122,11 +164,11 @@ def _sorted_out(
     doubt: float,
     known: np.ndarray,
 ) -> np.ndarray:
-    tagged = np.isin(found["label"], tags)
-    sure = np.concatenate([known, found[tagged & (found["score"] >= bars)]])
-    unsure = found[tagged & (found["score"] < bars) & (found["score"] >= nearly * bars)]
+    possible = np.isin(found["label"], tags) & (found["role"] != FALSE)
+    sure = np.concatenate([known, found[possible & (found["score"] >= bars)]])
+    unsure = found[possible & (found["score"] < bars) & (found["score"] >= nearly * bars)]
     unsure["role"], unsure["weight"] = GROUND, 0
-    false = found[~tagged & (found["score"] >= np.maximum(nearly * bars, 0.1))]
+    false = found[~possible & (found["score"] >= np.maximum(nearly * bars, 0.1))]
     false["role"] = FALSE
     # A tag whose object has not been found could be anywhere.
     ground = [new_labels(EVERYWHERE, n, GROUND, doubt * (n in sure["label"])) for n in tags]

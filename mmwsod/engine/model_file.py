@@ -9,7 +9,7 @@ from mmengine.runner import save_checkpoint
 
 from mmwsod.config.stages import STUDENT
 from mmwsod.datasets.transforms import proposal_sources
-from mmwsod.engine.calibration import score_thresholds
+from mmwsod.engine.calibration import score_thresholds, some_of_each_class
 from mmwsod.engine.checkpoint import ModelCard
 from mmwsod.engine.exporting import onnx_graph
 from mmwsod.engine.finds import find_in, packed
@@ -29,7 +29,8 @@ def save_model(runner: WSODRunner, filename: str, threshold_pictures: int) -> No
     elif runner.cfg.get(STUDENT):
         filename, content["finds"] = TEACHER_FILE, _look_for_student(runner, card)
     elif card.pipeline and runner.collection.training:
-        _look(runner, card, runner.sample_of_training(threshold_pictures))
+        budget = min(runner.samples_in_all, threshold_pictures)
+        _look(runner, card, some_of_each_class(runner.collection.training, card.classes, budget))
     runner.score_thrs = card.score_thrs
     if not dist.is_main_process():
         return
@@ -74,7 +75,7 @@ def _facts(runner: WSODRunner, card: ModelCard) -> ModelFacts:
         runner.detector.test_cfg["nms_iou_thr"],
         card.picture_shape,
         runner.verdict.largest_object,
-        float(runner.detector.zoom),
+        float(runner.detector.zooms.max()),
         card.bands,
         card.stretch,
         card.gsd,

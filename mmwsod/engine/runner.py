@@ -19,7 +19,6 @@ from mmwsod.config.wiring import learns_from_tags, our_datasets, teacher_picture
 from mmwsod.datasets.pipelines import for_new_pictures, own_steps
 from mmwsod.engine import run_data
 from mmwsod.engine.base_runner import BaseRunner
-from mmwsod.engine.calibration import some_of_each_class
 from mmwsod.engine.checkpoint import ModelCard, load_weights, read_checkpoint
 from mmwsod.engine.clicks import box_the_points
 from mmwsod.engine.distributed import start_distributed
@@ -171,11 +170,10 @@ class WSODRunner(BaseRunner):
     def checkpoint_meta(self, card: ModelCard) -> dict[str, Any]:
         return dict(card.as_meta(), history=json.dumps(asdict(self.history)))
 
-    def sample_of_training(self, count: int = 4000) -> list[int]:
-        """The indices of about so many training pictures at most; in a trial run, fewer."""
-        batch = self.train_dataloader.batch_sampler.batch_size * self.world_size
-        budget = min(self.max_iters * batch, count)
-        return some_of_each_class(self.collection.training, self.collection.classes, budget)
+    @property
+    def samples_in_all(self) -> int:
+        """Of the whole run. Calibrating on no more pictures than that keeps a trial run short."""
+        return self.max_iters * self.train_dataloader.batch_sampler.batch_size * self.world_size
 
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict:
         if not (

@@ -37,7 +37,7 @@ class ModelFacts:
     nms_iou_thr: float
     picture_shape: Sequence[int]  # of the training pictures
     largest_object: float  # its side, in those pictures' pixels
-    zoom: float = 1.0  # what the graph enlarges its input by
+    zoom: float = 1.0  # the most that the graph enlarges its input by
     bands: list[int] | None = None
     stretch: list[float] | None = None
     gsd: list[float] | None = None  # their metres per pixel, down and across

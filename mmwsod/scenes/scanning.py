@@ -28,7 +28,7 @@ def scan(
     # No overlap that can be afforded holds every large object whole, so windows are added for them.
     found, cut = _joined(windows, results, scene_shape, tiling)
     kept = merge(found, cut, iou_thr)
-    if extra := _second_looks(found, cut, kept, tiling, scene_shape):
+    if extra := _second_looks(found, cut, kept, windows, tiling, scene_shape):
         found, cut = _joined([*windows, *extra], [*results, *look(extra)], scene_shape, tiling)
         kept = merge(found, cut, iou_thr)
     return found.select(kept)
@@ -47,7 +47,12 @@ def _joined(
 
 
 def _second_looks(
-    found: Detections, cut: np.ndarray, kept: np.ndarray, tiling: Tiling, scene_shape: Sequence[int]
+    found: Detections,
+    cut: np.ndarray,
+    kept: np.ndarray,
+    grid: Sequence[Window],
+    tiling: Tiling,
+    scene_shape: Sequence[int],
 ) -> list[Window]:
     """A window around each piece that no whole box explains, and the pieces that it touches."""
     shape = np.minimum(tiling.tile, scene_shape).tolist()
@@ -62,6 +67,8 @@ def _second_looks(
 
     windows: list[Window] = []
     pending = np.where(fits, spans, pieces.boxes)[np.isin(indices, kept)]
+    for window in grid:  # what one of them has shown whole needs no other look
+        pending = pending[window.cuts(pending, scene_shape, tiling)]
     while len(pending):
         windows.append(Window.around(pending[0], shape, scene_shape))
         rest = pending[1:]

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-_MAX_OVERLAP = 0.25
 _SLACK = 1.1  # a scene that is barely larger than a window is not worth a second one
 _EDGE = 0.01  # of a tile: a box that comes this near to a window's edge may go on beyond it
 _MIN_WINDOW = 16
@@ -42,6 +41,7 @@ class Tiling(NamedTuple):
     tile: Sequence[int]  # the smallest that shows it enough
     largest_object: float = math.inf
     looseness: float = 0  # of a box's side: how far short of an edge the model may end a cut one
+    max_overlap: float = 0.25  # of a window
 
     @property
     def edge(self) -> float:
@@ -57,7 +57,8 @@ class Tiling(NamedTuple):
             [max(_MIN_WINDOW, round(side / by)) for side, by in zip(shape, scale, strict=True)]
             for shape in (self.window, self.tile)
         )
-        return Tiling(window, tile, self.largest_object / min(scale), self.looseness)
+        largest = self.largest_object / min(scale)
+        return self._replace(window=window, tile=tile, largest_object=largest)
 
     def grid(self, scene_shape: Sequence[int]) -> list[Window]:
         """Row by row, from edge to edge, overlapping as far as the largest object needs."""
@@ -67,7 +68,7 @@ class Tiling(NamedTuple):
     def _spans(self, length: int, largest: int, smallest: int) -> list[tuple[int, int]]:
         if length <= _SLACK * largest:
             return [(0, length)]
-        overlap = min(self.largest_object + 2 * self.edge, _MAX_OVERLAP * largest)
+        overlap = min(self.largest_object + 2 * self.edge, self.max_overlap * largest)
         count = math.ceil((length - overlap) / (largest - overlap))
         size = max(smallest, math.ceil((length - overlap) / count + overlap))
         starts = np.linspace(0, length - size, count).round().astype(int).tolist()

@@ -10,6 +10,7 @@ from mmwsod.engine import lessons
 from mmwsod.engine.corrections import corrected
 from mmwsod.engine.finds import packed, unpacked
 from mmwsod.engine.verdict import judge_student
+from mmwsod.engine.zooms import zooms_for
 from mmwsod.records.shares import covering_share
 
 CLASSES = ["car", "ship"]
@@ -43,17 +44,45 @@ def test_tags_decide_which_finds_are_objects():
     assert (unseen["label"].tolist(), unseen["weight"].tolist()) == ([1], [0])
 
 
-def relabelled(taught, *found, tags=([0],)):
-    earlier = lessons.from_teacher([finds(*taught), *[None] * len(found[1:])], tags, 0.5)
-    return lessons.from_student([finds(*each) for each in found], earlier, tags, 0.5)
+def relabelled(taught, *found, tags=([0],), given=()):
+    """The teacher has seen only the first picture, and only that has examples."""
+    seen = [finds(*taught) if isinstance(taught, list) else taught, *[None] * len(found[1:])]
+    earlier = lessons.from_teacher(seen, tags, 0.5)
+    suspects = lessons.suspected(seen, earlier, [marks(*given), *[marks()] * len(found[1:])], tags)
+    found = [finds(*each) if isinstance(each, list) else each for each in found]
+    return lessons.from_student(found, earlier, suspects, tags, 0.5)
+
+
+TAUGHT = [(x, 0, 1) for x in (20, 60, 100, 140)]
+KNOWN = [(22, 0, 0.7), (60, 0, 0.7), (100, 0, 0.6), (140, 0, 0.6)]
 
 
 def test_a_new_find_must_score_as_the_known_objects_do():
-    taught = [(x, 0, 1) for x in (20, 60, 100, 140)]
-    known = [(22, 0, 0.7), (61, 0, 0.7), (99, 0, 0.6), (140, 0, 0.6)]
-    (labels,) = relabelled(taught, [*known, (200, 0, 0.65), (240, 0, 0.5), (280, 1, 0.9)])
-    assert xs_of(labels) == [20, 60, 100, 140, 200]  # the known ones with the teacher's edges
+    faint = [(200, 0, 0.03), (240, 0, 0.03)]
+    (labels,) = relabelled(TAUGHT + faint, [*KNOWN, (200, 0, 0.65), (240, 0, 0.5), (280, 1, 0.9)])
+    assert xs_of(labels) == [21, 60, 100, 140, 200]  # the first midway between the two models'
     assert xs_of(labels, FALSE) == [280]
+
+
+def test_a_new_find_is_no_object_where_the_teacher_suspects_nothing():
+    (labels,) = relabelled(TAUGHT, [*KNOWN, (200, 0, 0.65), (240, 0, 0.5)])
+    assert xs_of(labels) == [21, 60, 100, 140] and xs_of(labels, FALSE) == [240]
+
+
+@pytest.mark.parametrize("example_at, spreads", [(60, False), (300, True)])
+def test_a_teacher_that_misses_the_examples_rules_nothing_out(example_at, spreads):
+    given = [("right", square(example_at))]
+    (labels,) = relabelled(TAUGHT, [*KNOWN, (200, 0, 0.65)], given=given)
+    assert (200 in xs_of(labels)) == spreads
+
+
+@pytest.mark.parametrize("score_of_group, xs", [(0.6, [285, 315]), (0.9, [300])])
+def test_a_group_gives_way_to_members_that_score_higher(score_of_group, xs):
+    taught = np.concatenate([finds(*TAUGHT), finds((300, 0, 1), side=60)])
+    members = finds(*KNOWN, (285, 0, 0.8), (315, 0, 0.8))
+    found = np.concatenate([members, finds((300, 0, score_of_group), side=60)])
+    (labels,) = relabelled(taught, found)
+    assert xs_of(labels)[4:] == xs
 
 
 def test_a_box_that_the_student_rejects_is_no_longer_taught():
@@ -95,10 +124,14 @@ def test_labels_survive_a_checkpoint():
     assert first.tobytes() == pictures[0].tobytes() and second is None and len(third) == 0
 
 
-@pytest.mark.parametrize("sides, zoom", [([40], 1), ([10], 2), ([40, 400], 0.625), ([384], 0.125)])
-def test_the_zoom_follows_the_objects_sizes(sides, zoom):
+@pytest.mark.parametrize(
+    "sides, zooms",
+    [([36], [1]), ([10], [2]), ([384], [0.125]), ([36, 100, 120, 400], [1, 1, 1 / 3, 1 / 9])],
+)
+def test_each_classs_zoom_follows_its_objects_sizes(sides, zooms):
     labels = [finds((500, label, 1), side=side) for label, side in enumerate(sides)]
-    assert lessons.zoom_for(np.concatenate(labels)) == zoom
+    # One more class has no box at all.
+    assert zooms_for(np.concatenate(labels), len(sides) + 1) == pytest.approx([*zooms, zooms[0]])
 
 
 def test_marks_overrule_only_what_they_speak_of():

@@ -80,15 +80,18 @@ def test_mmdets_inference_and_both_files_give_the_same_boxes(run, tiny_data):
 @pytest.mark.parametrize("zoom", [0.375, 0.875, 2])
 def test_the_graph_zooms_pictures_of_any_size_as_pytorch_does(run, tiny_data, zoom):
     model, _, _ = load_model(run / "model.pth")
-    model.zoom.fill_(zoom)
+    model.zooms.copy_(torch.tensor([zoom, zoom / 3, zoom]))
     session = onnxruntime.InferenceSession(onnx_graph(model))
     pixels = np.tile(read_picture(tiny_data / "JPEGImages/test_000.jpg"), (1, 2, 1))[:, :160]
     pictures = torch.tensor(pixels / 255).float().permute(2, 0, 1)[None]
     with torch.no_grad():
         expected = model.exported(pictures).numpy()
     assert np.allclose(session.run(None, dict(pictures=pictures.numpy()))[0], expected, atol=2e-2)
+    fine, coarse, _ = expected[0, 4:] > 0
+    assert (fine != coarse).all()
     # The points cover the picture as it was given, and at most a coarse cell beyond.
-    assert 160 - 16 / zoom < expected[0, 0].max() < 160 + 48 / zoom
+    for points, each in ((fine, zoom), (coarse, zoom / 3)):
+        assert 160 - 16 / each < expected[0, 0, points].max() < 160 + 48 / each
 
 
 class Stop(BaseException):

@@ -135,6 +135,12 @@ def test_a_timm_backbone_has_its_weights_and_keeps_its_statistics(tmp_path):
     torch.testing.assert_close(ours.train()(pictures)[-1], theirs.forward_features(pictures))
 
 
+@pytest.mark.parametrize("relu6", [False, True])
+def test_relu6_bounds_a_timm_backbones_features(relu6):
+    backbone = TimmBackbone("mobilenetv4_conv_small", None, relu6=relu6)
+    assert (backbone(1e4 * torch.randn(1, 3, 64, 64))[-1].max() <= 6) == relu6
+
+
 def test_fc6_and_fc7_follow_a_vgg16_backbone_only():
     def encoder_weights(**options):
         small = {"model.roi_head.num_classes": 1, "model.roi_head.roi_encoder.out_channels": 4}

@@ -19,17 +19,28 @@ def test_a_mosaics_box_is_where_its_object_has_gone(shrunk_by):
     bar["outline"] = outline_of(np.full((12, 12), 255, np.uint8))
     labels = np.concatenate([new_labels(EVERYWHERE, 1, GROUND, 0.25), bar])
     shown = pixels[::shrunk_by, ::shrunk_by].copy()
-    place = Place(shown, shrunk_by, labels, np.array([150.0, 100]), 80, True)
+    place = Place(shown, shrunk_by, labels, np.array([150.0, 100]), 80, 1, True)
     cut = CutMosaic(side=192, max_cells=1, shrinking=(0, 0), any_angle=0.7, colour=0)
     for seed in range(12):
         np.random.seed(seed)
-        sample = cut(dict(draw_place=lambda *_: place, zoom=1, num_classes=2))
+        sample = cut(dict(draw_place=lambda *_: place, zooms=np.ones(2)))
         painted = []
         for x, y in [(0, 0), (0, 192), (192, 0), (192, 192)]:
             ys, xs = np.nonzero(sample["img"][y : y + 192, x : x + 192, 0] > 140)
             painted.append([x + xs.min(), y + ys.min(), x + xs.max() + 1, y + ys.max() + 1])
         assert np.abs(sample["objects"]["box"] - painted).max() < 2
         assert (sample["ground"][0] == 1).all() and (sample["ground"][1] == 0.25).all()
+
+
+def test_an_object_at_another_classs_zoom_is_neither_taught_nor_ground():
+    both = new_labels([[80, 80, 120, 120]] * 2, [0, 1], OBJECT)
+    place = Place(np.zeros((200, 200, 3), np.uint8), 1, both, np.array([100.0, 100]), 40, 1, False)
+    sample = CutMosaic(squares=1, max_cells=1)(
+        dict(draw_place=lambda *_: place, zooms=np.array([1, 1 / 3]))
+    )
+    assert sample["objects"]["label"].tolist() == [0]
+    x, y = (sample["objects"]["box"].reshape(2, 2).mean(axis=0) // 8).astype(int)
+    assert sample["ground"][:, y, x].tolist() == [1, 0] and sample["ground"][1].mean() > 0.9
 
 
 def test_every_box_gets_points_of_its_own_on_the_level_that_suits_it():

@@ -19,13 +19,16 @@ from mmwsod.engine.finds import find_in, packed, unpacked
 from mmwsod.engine.run_folder import METRICS_FILE, TEACHER_FILE
 from mmwsod.engine.runner import WSODRunner
 from mmwsod.engine.verdict import judge_student
+from mmwsod.engine.zooms import zooms_for
 from mmwsod.io.files import read_json
+from mmwsod.records.shares import covering_share
 from mmwsod.registry import HOOKS
 from mmwsod.utils.errors import UserError
 from mmwsod.utils.hardware import bfloat16_where_fast
 from mmwsod.visualization.history import History
 
 _SETTLING_BATCHES, _SETTLING_SIZE = 12, 2
+_MIN_SCORE = 0.08  # below it a dense detector has thousands of boxes, which NMS takes long over
 
 
 @HOOKS.register_module()
@@ -40,7 +43,10 @@ class TeachingHook(Hook):
     """
 
     def __init__(
-        self, rounds: Sequence[float] = (0.4, 0.7), doubt: float = 0.5, min_agreement: float = 0.75
+        self,
+        rounds: Sequence[float] = (0.25, 0.5, 0.75),
+        doubt: float = 0.5,
+        min_agreement: float = 0.75,
     ) -> None:
         self.rounds, self.doubt, self.min_agreement = rounds, doubt, min_agreement
         self._labels: list[np.ndarray] = []
@@ -62,14 +68,17 @@ class TeachingHook(Hook):
             raise UserError(f"{path}: was not trained as a teacher; start the run anew")
         if (figures := Path(runner.work_dir) / METRICS_FILE).exists():  # by now maybe the student's
             runner.teachers_figures = read_json(figures).get("teacher", read_json(figures))
-        labels = lessons.from_teacher(unpacked(checkpoint["finds"]), self._tags, self.doubt)
+        finds = unpacked(checkpoint["finds"])
+        labels = lessons.from_teacher(finds, self._tags, self.doubt)
         labels, changes = corrected(labels, self._marks, classes)
         for line in changes:
             runner.logger.info(line)
+        self._suspects = lessons.suspected(finds, labels, self._marks, self._tags)
         self._first = self._with_marks(labels)
         if not self._labels:
             self._labels = self._first
-            runner.detector.zoom.fill_(lessons.zoom_for(np.concatenate(self._first)))
+            zooms = zooms_for(np.concatenate(self._first), len(classes))
+            runner.detector.zooms.copy_(torch.tensor(zooms))
             runner.history = History.from_meta(checkpoint["meta"]).as_teachers()
         self._teach(runner)
         if runner.iter >= runner.max_iters:  # resumed from the very last checkpoint
@@ -83,7 +92,9 @@ class TeachingHook(Hook):
             round(x * runner.max_iters) for x in self.rounds
         ]:
             finds = self._find(runner, range(len(self._tags)), "Relabelling")
-            labels = lessons.from_student(finds, self._labels, self._tags, self.doubt)
+            labels = lessons.from_student(
+                finds, self._labels, self._suspects, self._tags, self.doubt
+            )
             self._labels = self._with_marks(labels)
             self._teach(runner)
 
@@ -91,29 +102,31 @@ class TeachingHook(Hook):
         return [overruled(*pair) for pair in zip(labels, self._marks, strict=True)]
 
     def _teach(self, runner: WSODRunner) -> None:
-        dataset, zoom = runner.train_dataloader.dataset, float(runner.detector.zoom)
+        dataset, zooms = runner.train_dataloader.dataset, runner.detector.zooms.tolist()
         if not isinstance(dataset, StudentDataset) or len(dataset) != len(self._labels):
             raise UserError("a student trains on a StudentDataset of all the training pictures")
         shapes = [runner.shapes[record.name] for record in runner.collection.training]
-        dataset.teach(self._labels, zoom, shapes)
+        dataset.teach(self._labels, zooms, shapes)
         runner.train_loop.data_has_changed = True
         objects = objects_in(np.concatenate(self._labels))
         given = int((objects["role"] == EXAMPLE).sum())
         runner.logger.info(
             f"The student learns {len(objects) - given} model-labelled boxes"
             + (f" and {given} examples" if given else "")
-            + f", at a zoom of {zoom:g}"
+            + ", at a zoom of "
+            + " or ".join(f"{zoom:.3g}" for zoom in sorted(set(zooms), reverse=True))
         )
 
     def _find(self, runner: WSODRunner, indices: Sequence[int], title: str) -> list[np.ndarray]:
         student, training = runner.detector, runner.collection.training
         _settle_statistics(runner)
-        with runner.evaluating(), bfloat16_where_fast(student.zoom.device, student.bfloat16):
-            return find_in(student, runner.test_steps, [training[n] for n in indices], title)
+        with runner.evaluating(), bfloat16_where_fast(student.zooms.device, student.bfloat16):
+            records = [training[n] for n in indices]
+            return find_in(student, runner.test_steps, records, title, _MIN_SCORE)
 
     def _conclude(self, runner: WSODRunner) -> None:
         runner.check_weights()
-        some = runner.sample_of_training()
+        some = covering_share(self._tags, runner.samples_in_all)
         finds = self._find(runner, some, "Choosing thresholds")
         first, last = ([labels[n] for n in some] for labels in (self._first, self._labels))
         tags = [self._tags[n] for n in some]

@@ -31,6 +31,7 @@ class TimmBackbone(BaseModule):
         frozen: Do not train it, so that its features are cached; or a regular expression for the
             names of the weights that do not train.
         norm_eval: BatchNorm keeps its statistics, as it must where a batch is a picture or two.
+        relu6: Put ReLU6 in the place of each ReLU, which bounds the features.
     """
 
     def __init__(
@@ -40,6 +41,7 @@ class TimmBackbone(BaseModule):
         out_indices: Sequence[int] | None = None,
         frozen: bool | str = False,
         norm_eval: bool = True,
+        relu6: bool = False,
     ) -> None:
         import timm  # takes seconds, which the other backbones should not pay
 
@@ -62,6 +64,10 @@ class TimmBackbone(BaseModule):
             out_indices = [index for stride, index in last.items() if stride >= 4]
         self.out_indices = tuple(out_indices)
         self.network: Any = self._create(out_indices=self.out_indices)
+        for name, layer in list(self.network.named_modules()):
+            if relu6 and isinstance(layer, nn.ReLU):
+                parent, _, child = name.rpartition(".")
+                self.network.get_submodule(parent).add_module(child, nn.ReLU6(layer.inplace))
         levels = self.network.feature_info
         self.out_channels, self.stride = levels.channels(), levels.reduction()
         for name, weights in self.network.named_parameters():

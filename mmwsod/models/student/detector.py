@@ -22,9 +22,9 @@ from mmwsod.utils.hardware import bfloat16_where_fast
 
 @MODELS.register_module()
 class StudentDetector(BaseDetector):
-    """A one-stage detector that looks at pictures enlarged by its ``zoom``.
+    """A one-stage detector that looks for each class in pictures enlarged by one of ``zooms``.
 
-    Training chooses the zoom from the objects' sizes, and its samples come zoomed already.
+    Training chooses them from the objects' sizes, and its samples come zoomed already.
 
     Args:
         backbone, neck: As for ``WSODDetector``.
@@ -33,7 +33,7 @@ class StudentDetector(BaseDetector):
         bfloat16: Train in it, where the hardware has it.
     """
 
-    zoom: Tensor
+    zooms: Tensor
 
     @DefaultScope.overwrite_default_scope("mmwsod")  # DetInferencer builds it in mmdet's
     def __init__(
@@ -55,7 +55,7 @@ class StudentDetector(BaseDetector):
         self.neck, levels = build_neck(neck, backbone_levels(self.backbone))
         sizes = dict(in_channels=levels[0].channels, strides=[level.stride for level in levels])
         self.bbox_head = MODELS.build(dict(bbox_head, **sizes, train_cfg=train_cfg))
-        self.register_buffer("zoom", torch.ones(()))
+        self.register_buffer("zooms", torch.ones(bbox_head["num_classes"]))
         use_fast_layers(self, winograd=False)
 
     def extract_feat(self, batch_inputs: Tensor) -> tuple[Tensor, ...]:
@@ -85,19 +85,23 @@ class StudentDetector(BaseDetector):
 
     def exported(self, pictures: Tensor) -> Tensor:
         """What the ONNX file computes: (N, 3, H, W) RGB from 0 to 1, to (N, 4 + C, P)."""
-        preprocessor = self.data_preprocessor
-        normalised = (255 * pictures - preprocessor.mean) / preprocessor.std
+        mean, std = self.data_preprocessor.mean, self.data_preprocessor.std
+        normalised = pictures * (255 / std) - mean / std
         return torch.cat(self._forward(normalised), dim=2).transpose(1, 2)
 
     def _forward(
         self, batch_inputs: Tensor, batch_data_samples: SampleList | None = None
     ) -> tuple[Tensor, Tensor]:
         """(N, P, 4) centres and sides in the input's pixels, and (N, P, C) scores, before NMS."""
-        zoom, multiple = float(self.zoom), max(self.bbox_head.strides)
-        zoomed = _zoomed(batch_inputs, zoom)
+        zooms = sorted(set(self.zooms.tolist()), reverse=True)
+        boxes, scores = zip(*(self._at_zoom(batch_inputs, zoom) for zoom in zooms), strict=True)
+        return torch.cat(boxes, dim=1), torch.cat(scores, dim=1)
+
+    def _at_zoom(self, pictures: Tensor, zoom: float) -> tuple[Tensor, Tensor]:
+        zoomed, multiple = _zoomed(pictures, zoom), max(self.bbox_head.strides)
         below, right = ((multiple - side % multiple) % multiple for side in zoomed.shape[2:])
         boxes, logits, _ = self.bbox_head(self.extract_feat(F.pad(zoomed, (0, right, 0, below))))
-        return boxes / zoom, logits.sigmoid()
+        return boxes / zoom, logits.sigmoid() * (self.zooms == zoom)
 
 
 def _zoomed(pictures: Tensor, zoom: float) -> Tensor:
