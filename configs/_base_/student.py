@@ -49,7 +49,11 @@ student = dict(
     optim_wrapper=dict(
         type="OptimWrapper",
         optimizer=dict(type="Muon", lr=0.003, weight_decay=0.05),
-        paramwise_cfg=dict(norm_decay_mult=0, bias_decay_mult=0),
+        paramwise_cfg=dict(
+            norm_decay_mult=0,
+            bias_decay_mult=0,
+            custom_keys=dict(backbone=dict(lr_mult=0.3)),  # it keeps more of what ImageNet taught
+        ),
     ),
     param_scheduler=[
         dict(type="LinearLR", start_factor=0.04, by_epoch=False, end=0.04),
