@@ -6,6 +6,8 @@ _base_ = [
     "../_base_/default_runtime.py",
 ]
 
+model = dict(test_cfg=dict(margin=0.05))  # people draw looser boxes than SAM's masks give
+
 # A step is so short that worker processes would only take cores from it.
 train_dataloader = dict(num_workers=0)
 test_dataloader = dict(num_workers=0)

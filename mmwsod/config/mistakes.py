@@ -29,7 +29,7 @@ _KEYS = {
     "auto_scale_lr.": "enable base_batch_size",
     "model.train_cfg.": "assigner turns",
     "model.test_cfg.": "score_thr nms_iou_thr max_per_img short_sides max_long_side flip "
-    "vote_iou_thr",
+    "vote_iou_thr margin",
     **{f"{phase}_dataloader.": _LOADER_KEYS for phase in ("train", "val", "test")},
 }
 

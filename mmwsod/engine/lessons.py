@@ -20,7 +20,7 @@ from mmwsod.datasets.labels import (
 Tags = Sequence[Sequence[int]]
 
 MIN_ITERS = 200  # before that, a student's finds are no better than its teacher's
-_TEACHERS_BAR = 0.45  # of a class's usual top score
+_TEACHERS_BAR = 0.85  # of its threshold for the class
 _OUTSCORED = 0.25  # the share of a class's known objects that a student's new find must outscore
 _REJECTED = 0.4  # of their median score
 _MIN_BAR = 0.65  # of the class's usual top score, or one that it cannot learn would spread
@@ -31,21 +31,19 @@ _MEMBER = 0.4  # of a group's area, at most
 _FORESEEN = 0.8  # the share of a class's examples that a teacher must suspect, to be relied on
 
 
-def from_teacher(finds: Sequence[np.ndarray | None], tags: Tags, doubt: float) -> list[np.ndarray]:
+def from_teacher(
+    finds: Sequence[np.ndarray | None], thresholds: np.ndarray, tags: Tags, doubt: float
+) -> list[np.ndarray]:
     """Of a picture that the teacher has not seen, only the absent classes are known."""
-    seen = [n for n, found in enumerate(finds) if found is not None]
-    usual = usual_top_scores([x for x in finds if x is not None], [tags[n] for n in seen])
     labels = []
     for found, own in zip(finds, tags, strict=True):
         if found is None:
             labels.append(new_labels(EVERYWHERE, np.array(own, int), GROUND, 0))
-        else:
-            bars = _TEACHERS_BAR * np.array([usual.get(label, 1) for label in found["label"]])
-            for label in own:  # the tag says that there is one
-                bars[found["label"] == label] = min(
-                    _TEACHERS_BAR * usual[label], top_score(found, label)
-                )
-            labels.append(_sorted_out(found, bars, _UNSURE, own, doubt, found[:0]))
+            continue
+        bars = _TEACHERS_BAR * thresholds
+        for label in own:  # the tag says that there is one
+            bars[label] = min(bars[label], top_score(found, label))
+        labels.append(_sorted_out(found, bars[found["label"]], _UNSURE, own, doubt, found[:0]))
     return labels
 
 

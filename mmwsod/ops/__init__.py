@@ -1,7 +1,14 @@
 from mmwsod.ops.box_means import box_means, mask_means
 from mmwsod.ops.cpu.sparse_linear import sparse_linear
 from mmwsod.ops.cpu.winograd import winograd_conv
-from mmwsod.ops.geometry import flip_boxes, grow_boxes, scale_boxes, scaled_shape, turn_boxes
+from mmwsod.ops.geometry import (
+    flip_boxes,
+    grow_boxes,
+    loosen_boxes,
+    scale_boxes,
+    scaled_shape,
+    turn_boxes,
+)
 from mmwsod.ops.max_pool import roi_pool
 from mmwsod.ops.overlaps import box_areas, intersections, ious
 from mmwsod.ops.proposals import flip_proposals, log_qualities, scale_proposals, turn_proposals
@@ -15,6 +22,7 @@ __all__ = [
     "intersections",
     "ious",
     "log_qualities",
+    "loosen_boxes",
     "mask_means",
     "roi_pool",
     "scale_boxes",

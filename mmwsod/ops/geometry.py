@@ -27,6 +27,13 @@ def grow_boxes(boxes: Tensor, factors: Sequence[float]) -> Tensor:
     return boxes[:, None] + outwards * (constant(factors, like=boxes)[:, None] - 1)
 
 
+def loosen_boxes(boxes: Tensor, shape: Sequence[int], margin: float) -> Tensor:
+    """Add that share of each side all round, less the pixel that SAM's boxes have to spare."""
+    room = (margin * (boxes[..., 2:] - boxes[..., :2]) - 1).clamp(min=0)
+    loose = boxes + torch.cat([-room, room], dim=-1)
+    return loose.clamp(min=0).minimum(constant([shape[1], shape[0]] * 2, like=boxes))
+
+
 def flip_boxes(boxes: Tensor, shape: Sequence[int]) -> Tensor:
     """Mirror left and right."""
     x1, y1, x2, y2 = boxes.unbind(-1)

@@ -11,9 +11,11 @@ from mmwsod.engine.corrections import corrected
 from mmwsod.engine.finds import packed, unpacked
 from mmwsod.engine.verdict import judge_student
 from mmwsod.engine.zooms import zooms_for
+from mmwsod.ops import loosen_boxes
 from mmwsod.records.shares import covering_share
 
 CLASSES = ["car", "ship"]
+BARS = np.array([0.5, 0.5])  # the teacher's thresholds
 
 
 def square(x, side=20):
@@ -39,15 +41,20 @@ def xs_of(rows, role=OBJECT):
 
 def test_tags_decide_which_finds_are_objects():
     found = finds((20, 0, 0.9), (60, 0, 0.6), (100, 0, 0.01), (140, 1, 0.8))
-    seen, unseen = lessons.from_teacher([found, None], [[0], [1]], doubt=0.5)
+    seen, unseen = lessons.from_teacher([found, None], BARS, [[0], [1]], doubt=0.5)
     assert xs_of(seen) == [20, 60] and xs_of(seen, FALSE) == [140]
     assert (unseen["label"].tolist(), unseen["weight"].tolist()) == ([1], [0])
+
+
+def test_a_tags_best_find_is_an_object_however_low_it_scores():
+    (labels,) = lessons.from_teacher([finds((20, 0, 0.2), (60, 0, 0.15))], BARS, [[0]], 0.5)
+    assert xs_of(labels) == [20]
 
 
 def relabelled(taught, *found, tags=([0],), given=()):
     """The teacher has seen only the first picture, and only that has examples."""
     seen = [finds(*taught) if isinstance(taught, list) else taught, *[None] * len(found[1:])]
-    earlier = lessons.from_teacher(seen, tags, 0.5)
+    earlier = lessons.from_teacher(seen, BARS, tags, 0.5)
     suspects = lessons.suspected(seen, earlier, [marks(*given), *[marks()] * len(found[1:])], tags)
     found = [finds(*each) if isinstance(each, list) else each for each in found]
     return lessons.from_student(found, earlier, suspects, tags, 0.5)
@@ -118,6 +125,11 @@ def test_the_threshold_gives_the_count_that_was_taught():
     assert judge_student(found, taught, taught, [[0]], CLASSES, 0).score_thrs == [0.25, 0.3]
 
 
+def test_a_margin_loosens_only_larger_boxes_and_stays_in_the_picture():
+    boxes = torch.tensor([[50.0, 50, 150, 66], [0, 0, 200, 100]])
+    assert loosen_boxes(boxes, (102, 300), 0.05).tolist() == [[46, 50, 154, 66], [0, 0, 209, 102]]
+
+
 def test_labels_survive_a_checkpoint():
     pictures = [finds((20, 0, 0.9), (60, 1, 0.5)), None, finds((9, 1, 1))[:0]]
     first, second, third = unpacked(packed(pictures))
@@ -145,7 +157,7 @@ def test_marks_overrule_only_what_they_speak_of():
 
 def test_the_examples_size_spreads_to_all_pictures():
     places = [(x, 0, 1) for x in range(50, 300, 60)]
-    labels = lessons.from_teacher([finds(*places)] * 2, [[0]] * 2, 0.5)
+    labels = lessons.from_teacher([finds(*places)] * 2, BARS, [[0]] * 2, 0.5)
     loose = marks(*(("right", square(x, 36)) for x, _, _ in places), complete=True)
     (_, unmarked), _ = corrected(labels, [loose, marks()], CLASSES)
     assert np.allclose(objects_in(unmarked)["box"], [square(x, 36) for x, _, _ in places])
@@ -153,7 +165,7 @@ def test_the_examples_size_spreads_to_all_pictures():
 
 def test_a_class_that_the_examples_contradict_is_learnt_from_them_alone():
     places = [(x, 0, 1) for x in range(50, 300, 60)]
-    labels = lessons.from_teacher([finds(*places, (400, 1, 1))] * 2, [[0, 1]] * 2, 0.5)
+    labels = lessons.from_teacher([finds(*places, (400, 1, 1))] * 2, BARS, [[0, 1]] * 2, 0.5)
     elsewhere = marks(*(("right", square(x + 30)) for x, _, _ in places), complete=True)
     (_, unmarked), (line,) = corrected(labels, [elsewhere, marks()], CLASSES)
     assert objects_in(unmarked)["label"].tolist() == [1] and line.startswith("car: only 0 of 5")

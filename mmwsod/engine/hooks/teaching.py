@@ -63,13 +63,14 @@ class TeachingHook(Hook):
         classes, records = collection.classes, collection.training
         self._tags = [[classes.index(tag) for tag in record.tags] for record in records]
         self._marks = [marks_as_labels(collection.examples.get(r.name), classes) for r in records]
-        checkpoint, _ = read_checkpoint(path := Path(runner.work_dir) / TEACHER_FILE, mapped=False)
+        path = Path(runner.work_dir) / TEACHER_FILE
+        checkpoint, card = read_checkpoint(path, mapped=False)
         if "finds" not in checkpoint:
             raise UserError(f"{path}: was not trained as a teacher; start the run anew")
         if (figures := Path(runner.work_dir) / METRICS_FILE).exists():  # by now maybe the student's
             runner.teachers_figures = read_json(figures).get("teacher", read_json(figures))
         finds = unpacked(checkpoint["finds"])
-        labels = lessons.from_teacher(finds, self._tags, self.doubt)
+        labels = lessons.from_teacher(finds, card.thresholds(), self._tags, self.doubt)
         labels, changes = corrected(labels, self._marks, classes)
         for line in changes:
             runner.logger.info(line)

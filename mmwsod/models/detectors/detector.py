@@ -36,7 +36,7 @@ class WSODDetector(BaseDetector):
         train_cfg: The ``assigner``, and the ``turns`` from which the turned view's is drawn.
         test_cfg: ``nms_iou_thr``, ``score_thr`` and ``max_per_img``, which None lifts; to average
             over several views, ``short_sides`` with ``max_long_side``, and ``flip``; to average
-            each detection with its neighbours, ``vote_iou_thr``.
+            each detection with its neighbours, ``vote_iou_thr``; to loosen boxes, ``margin``.
         bfloat16: Compute the backbone, the neck and the encoder in it, where the hardware has it.
         fast_layers: Keep the channels last, and use the layers of ``fast_layers.py``.
     """

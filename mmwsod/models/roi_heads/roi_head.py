@@ -19,7 +19,7 @@ from mmwsod.models.levels import pool_by_size
 from mmwsod.models.roi_heads.branch import RefinementBranch
 from mmwsod.models.roi_heads.selection import detections, in_files_frame
 from mmwsod.models.view import View
-from mmwsod.ops import log_qualities, turn_proposals
+from mmwsod.ops import log_qualities, loosen_boxes, turn_proposals
 from mmwsod.registry import MODELS, TASK_UTILS
 from mmwsod.utils.errors import UserError
 from mmwsod.utils.hardware import full_precision
@@ -189,11 +189,16 @@ class WSODRoIHead(BaseRoIHead):
         with full_precision(rois.features.device):
             if not self.branches:
                 unmoved = proposals.bboxes[:, None].expand(-1, self.num_classes, -1)
-                return self.mil_head(rois.features, rois.pooled, proposals), unmoved
+                scores = self.mil_head(rois.features, rois.pooled, proposals)
+                return scores, self._loosened(unmoved, view)
             logits = self._logits([rois] * len(self.branches), proposals)
             boxes = [b.regress(rois.features, proposals.bboxes, view.shape) for b in self.branches]
         scores = torch.stack(logits).softmax(dim=2)[..., :-1]
-        return scores.mean(dim=0), torch.stack(boxes).mean(dim=0)
+        return scores.mean(dim=0), self._loosened(torch.stack(boxes).mean(dim=0), view)
+
+    def _loosened(self, boxes: Tensor, view: View) -> Tensor:
+        margin = (self.test_cfg or {}).get("margin")
+        return loosen_boxes(boxes, view.shape, margin) if margin else boxes
 
     def seeds(self, view: View, proposals: InstanceData, tags: InstanceData) -> InstanceList:
         """What each branch would be taught from, without any loss."""
