@@ -16,8 +16,12 @@ def zooms_for(labels: np.ndarray, num_classes: int) -> list[float]:
     objects = objects_in(labels)
     sizes = {n: np.median(sizes_of(objects[objects["label"] == n])) for n in set(objects["label"])}
     smallest = min(sizes.values(), default=_SMALL)
-    zoom = min(np.clip(_THRIFTY, _SMALL / smallest, _AMPLE / smallest), _MAX_ZOOM)
-    unit = 2.0 ** math.floor(math.log2(zoom)) / 4  # so that a window keeps a whole size
-    zoom = unit * round(zoom / unit)
+    zoom = _rounded(min(np.clip(_THRIFTY, _SMALL / smallest, _AMPLE / smallest), _MAX_ZOOM), bits=2)
     steps = [math.log(zoom * sizes.get(n, smallest) / _SMALL, _STEP) for n in range(num_classes)]
-    return [zoom / _STEP ** max(0, math.floor(each)) for each in steps]
+    return [_rounded(zoom / _STEP ** max(0, math.floor(each)), bits=8) for each in steps]
+
+
+def _rounded(zoom: float, bits: int) -> float:
+    """With few bits, PyTorch and ONNX Runtime agree on a zoomed picture's size."""
+    unit = 2.0 ** (math.floor(math.log2(zoom)) - bits)
+    return unit * round(zoom / unit)

@@ -143,7 +143,9 @@ def test_labels_survive_a_checkpoint():
 def test_each_classs_zoom_follows_its_objects_sizes(sides, zooms):
     labels = [finds((500, label, 1), side=side) for label, side in enumerate(sides)]
     # One more class has no box at all.
-    assert zooms_for(np.concatenate(labels), len(sides) + 1) == pytest.approx([*zooms, zooms[0]])
+    assert zooms_for(np.concatenate(labels), len(sides) + 1) == pytest.approx(
+        [*zooms, zooms[0]], rel=0.005
+    )
 
 
 def test_marks_overrule_only_what_they_speak_of():

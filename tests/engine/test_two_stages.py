@@ -80,7 +80,8 @@ def test_mmdets_inference_and_both_files_give_the_same_boxes(run, tiny_data):
 @pytest.mark.parametrize("zoom", [0.375, 0.875, 2])
 def test_the_graph_zooms_pictures_of_any_size_as_pytorch_does(run, tiny_data, zoom):
     model, _, _ = load_model(run / "model.pth")
-    model.zooms.copy_(torch.tensor([zoom, zoom / 3, zoom]))
+    third = round(zoom / 3 * 1024) / 1024
+    model.zooms.copy_(torch.tensor([zoom, third, zoom]))
     session = onnxruntime.InferenceSession(onnx_graph(model))
     pixels = np.tile(read_picture(tiny_data / "JPEGImages/test_000.jpg"), (1, 2, 1))[:, :160]
     pictures = torch.tensor(pixels / 255).float().permute(2, 0, 1)[None]
@@ -90,7 +91,7 @@ def test_the_graph_zooms_pictures_of_any_size_as_pytorch_does(run, tiny_data, zo
     fine, coarse, _ = expected[0, 4:] > 0
     assert (fine != coarse).all()
     # The points cover the picture as it was given, and at most a coarse cell beyond.
-    for points, each in ((fine, zoom), (coarse, zoom / 3)):
+    for points, each in ((fine, zoom), (coarse, third)):
         assert 160 - 16 / each < expected[0, 0, points].max() < 160 + 48 / each
 
 

@@ -143,7 +143,7 @@ def test_other_thresholds_do_not_run_the_network_again(student, tmp_path, monkey
     for thresholds, labels in {
         "Car=0.3": [1, 0],
         "car=0.3,船=0.9": [0],
-        "0.9,car=0.1": [0],
+        "0.9,car=0.15": [0],
     }.items():
         assert mmwsod(*command, "--score-thr", thresholds) == 0
         assert saved(tmp_path / "out")["a.png"].labels.tolist() == labels
