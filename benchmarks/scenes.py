@@ -32,7 +32,8 @@ def accuracy(args: argparse.Namespace) -> None:
     on_scenes = [by_stem[Path(record.name).stem] for record in scenes]
     print(f"{len(scenes)} scenes: {_map(on_scenes, scenes, classes)}")
 
-    tiling = Tiling(*[detector.network.facts.picture_shape] * 2)
+    shape = detector.network.facts.picture_shape
+    tiling = Tiling(shape, shape)
     empty = with_boxes = boxes = 0
     for record, found in zip(scenes, on_scenes, strict=True):
         found = found.select(found.scores >= detector.score_thrs[found.labels])

@@ -53,7 +53,8 @@ class StudentDataset(WSODDataset):
         self.shares, self.example_share, self.memory = shares, example_share, memory
         self.rendering = Rendering(bands, stretch)
         self.labels: list[np.ndarray] = []
-        self.zooms, self._pool_size = np.ones(0), 0
+        self.zooms: np.ndarray = np.ones(0)
+        self._pool_size = 0
         self._pixels: dict[int, dict[int, np.ndarray]] = {}  # by picture, and how much it is shrunk
         super().__init__(example_repeats=1, **kwargs)
 
