@@ -46,7 +46,7 @@ class TeachingHook(Hook):
         self,
         rounds: Sequence[float] = (0.25, 0.5, 0.75),
         doubt: float = 0.5,
-        min_agreement: float = 0.75,
+        min_agreement: float = 0.8,
     ) -> None:
         self.rounds, self.doubt, self.min_agreement = rounds, doubt, min_agreement
         self._labels: list[np.ndarray] = []
