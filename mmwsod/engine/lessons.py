@@ -99,7 +99,8 @@ def from_student(
         for label in set(own) - set(old["label"]):  # the tag says that there is one
             if (top := top_score(found, label)) >= _NEARLY * bars[label]:
                 own_bars[label] = min(top, bars[label])
-        new = found[~_lie_on(found, old)]
+        new = found[found["score"] >= _NEARLY * own_bars[found["label"]]]  # few enough to pair
+        new = new[~_lie_on(new, old)]
         new = new[~_are_groups(new, new)]
         unexpected = np.isin(new["label"], own) & ~_lie_on(new, places)
         new["role"][unexpected] = FALSE
