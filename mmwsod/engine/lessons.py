@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 
 from mmwsod.datasets.labels import (
     EVERYWHERE,
@@ -16,6 +17,7 @@ from mmwsod.datasets.labels import (
     overlaps_of,
     sizes_of,
 )
+from mmwsod.ops import intersections
 
 Tags = Sequence[Sequence[int]]
 
@@ -123,9 +125,8 @@ def scored(objects: np.ndarray, found: np.ndarray) -> np.ndarray:
 
 def _shared_areas(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """(A, B), and 0 for a pair of different classes."""
-    one, other = a["box"][:, None], b["box"]
-    sides = np.minimum(one[..., 2:], other[:, 2:]) - np.maximum(one[..., :2], other[:, :2])
-    return np.asarray(sides.clip(min=0).prod(axis=2) * (a["label"][:, None] == b["label"]))
+    shared = intersections(*(torch.from_numpy(np.array(each["box"])) for each in (a, b)))
+    return np.asarray(shared.numpy() * (a["label"][:, None] == b["label"]))
 
 
 def _lie_on(found: np.ndarray, objects: np.ndarray) -> np.ndarray:
