@@ -42,6 +42,11 @@ def objects_in(rows: np.ndarray) -> np.ndarray:
     return rows[rows["role"] <= EXAMPLE]
 
 
+def covers_all(rows: np.ndarray) -> np.ndarray:
+    """Which rows speak of the whole picture."""
+    return np.asarray((rows["box"] == EVERYWHERE).all(axis=1))
+
+
 def sizes_of(rows: np.ndarray) -> np.ndarray:
     return np.sqrt((rows["box"][:, 2:] - rows["box"][:, :2]).prod(axis=1))
 

@@ -12,12 +12,13 @@ from mmwsod.datasets.labels import (
     FALSE,
     GROUND,
     LABEL,
+    covers_all,
     new_labels,
     overlaps_of,
 )
 from mmwsod.records.examples import MarkedPicture
 
-_IS_ON, _IS_SAME = 0.3, 0.5  # IoUs
+_IS_ON, _FITS, _IS_SAME = 0.3, 0.4, 0.5  # IoUs
 
 
 def marks_as_labels(picture: MarkedPicture | None, classes: Sequence[str]) -> np.ndarray:
@@ -44,19 +45,23 @@ def judged_by(marks: np.ndarray, boxes: np.ndarray, label: int) -> tuple[np.ndar
     return checked | (true >= _IS_ON) | (wrong >= _IS_SAME), true
 
 
-def allowed_classes(marks: np.ndarray, boxes: Tensor, tags: Sequence[int], count: int) -> Tensor:
-    """(R, C): False where the marks say that a proposal is not what its picture's tag means."""
-    allowed = np.ones((len(boxes), count), bool)
+def known_scores(marks: np.ndarray, boxes: Tensor, tags: Sequence[int], count: int) -> Tensor:
+    """(R, C) for proposals: 1 for the one that fits an example best, 0 for any other that the
+    marks speak of, and NaN for the rest."""
+    scores = np.full((len(boxes), count), np.nan, np.float32)
     for label in tags:
-        judged, overlaps = judged_by(marks, boxes.numpy(), label)
-        allowed[:, label] = (overlaps >= _IS_ON) | ~judged
-    return torch.from_numpy(allowed)
+        scores[judged_by(marks, boxes.numpy(), label)[0], label] = 0
+    examples = marks[marks["role"] == EXAMPLE]
+    overlaps = overlaps_of(examples["box"], boxes.numpy())
+    proposed = overlaps.max(axis=1) >= _FITS
+    scores[overlaps.argmax(axis=1)[proposed], examples["label"][proposed]] = 1
+    return torch.from_numpy(scores)
 
 
 def overruled(labels: np.ndarray, marks: np.ndarray) -> np.ndarray:
     """A model's labels, with the marks in the place of those that they speak of."""
     kept = np.ones(len(labels), bool)
     for label in np.unique(marks["label"]):
-        rows = (labels["label"] == label) & (labels["box"] != EVERYWHERE).any(axis=1)
+        rows = (labels["label"] == label) & ~covers_all(labels)
         kept[rows] = ~judged_by(marks, labels["box"][rows], label)[0]
     return np.concatenate([labels[kept], marks])

@@ -13,7 +13,7 @@ from mmengine.dataset import Compose
 from mmengine.registry import DefaultScope
 from mmengine.structures import InstanceData
 
-from mmwsod.datasets.marks import allowed_classes
+from mmwsod.datasets.marks import known_scores
 from mmwsod.datasets.pipelines import for_new_pictures
 from mmwsod.io.pictures import Rendering, read_picture, resize_picture
 from mmwsod.ops import flip_proposals, scale_proposals, scaled_shape, turn_proposals
@@ -45,7 +45,7 @@ class LoadPicture(BaseTransform):
 class Propose(BaseTransform):
     """Adds ``proposals``. It comes before any step that moves the picture.
 
-    In a picture with examples, their ``allowed`` (R, C) says which may be of each class.
+    In a picture with examples, their ``known_scores`` (R, C) are what those say of them.
     """
 
     def __init__(self, source: dict) -> None:
@@ -62,7 +62,7 @@ class Propose(BaseTransform):
             proposals = InstanceData(bboxes=torch.tensor([[0.0, 0, width, height]]))
         if "marks" in results:
             given = results["marks"], proposals.bboxes, results["tags"], results["num_classes"]
-            proposals.allowed = allowed_classes(*given)
+            proposals.known_scores = known_scores(*given)
         results["proposals"] = proposals
         return results
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mmwsod.datasets.labels import EVERYWHERE, EXAMPLE, FALSE, OBJECT, overlaps_of
+from mmwsod.datasets.labels import EXAMPLE, FALSE, OBJECT, covers_all, overlaps_of
 from mmwsod.datasets.marks import judged_by
 
 _MIN_CASES = 4
@@ -60,7 +60,7 @@ def _hits(rows: np.ndarray, marks: np.ndarray, label: int) -> np.ndarray:
 
 
 def _resize(rows: np.ndarray, label: int, factor: float) -> None:
-    chosen = (rows["label"] == label) & (rows["box"] != EVERYWHERE).any(axis=1)
+    chosen = (rows["label"] == label) & ~covers_all(rows)
     corners = rows["box"][chosen].reshape(-1, 2, 2)
     centres = corners.mean(axis=1, keepdims=True)
     rows["box"][chosen] = (centres + factor * (corners - centres)).reshape(-1, 4)
@@ -69,6 +69,6 @@ def _resize(rows: np.ndarray, label: int, factor: float) -> None:
 def _without(rows: np.ndarray, label: int) -> np.ndarray:
     """Where the class is tagged, nothing is known of it any more."""
     rows = rows.copy()
-    of_class, whole = rows["label"] == label, (rows["box"] == EVERYWHERE).all(axis=1)
+    of_class, whole = rows["label"] == label, covers_all(rows)
     rows["weight"][of_class & whole] = 0
     return rows[~of_class | whole | (rows["role"] == FALSE)]

@@ -12,6 +12,7 @@ from mmwsod.datasets.labels import (
     GROUND,
     LABEL,
     OBJECT,
+    covers_all,
     new_labels,
     objects_in,
     overlaps_of,
@@ -22,12 +23,13 @@ from mmwsod.ops import intersections
 Tags = Sequence[Sequence[int]]
 
 MIN_ITERS = 200  # before that, a student's finds are no better than its teacher's
-_TEACHERS_BAR = 0.85  # of its threshold for the class
+_TEACHERS_BAR = 1.214  # of its threshold: a false box harms a lesson more than it does a count
 _OUTSCORED = 0.25  # the share of a class's known objects that a student's new find must outscore
 _REJECTED = 0.4  # of their median score
 _MIN_BAR = 0.65  # of the class's usual top score, or one that it cannot learn would spread
 # Of the bar: a find between the two is neither taught nor held against the student.
 _UNSURE, _NEARLY = 0.25, 0.6  # the teacher's, and its own
+_RARE = 0.1  # a share of the pictures
 _SAME_OBJECT = 0.5
 _MEMBER = 0.4  # of a group's area, at most
 _FORESEEN = 0.8  # the share of a class's examples that a teacher must suspect, to be relied on
@@ -94,10 +96,12 @@ def from_student(
         scores = every["score"][every["label"] == label]
         bars[label] = max(np.quantile(scores, _OUTSCORED), _MIN_BAR * usual.get(label, 1))
         floors[label] = _REJECTED * np.median(scores)
-    labels = []
+    rare, labels = [_rare_without_the_tag(finds, tags, label) for label in range(count)], []
     for found, old, places, own in zip(finds, known, suspects, tags, strict=True):
         old = old[(old["score"] >= floors[old["label"]]) & ~_are_groups(old, found)]
-        own_bars = bars.copy()
+        # Where the teacher rules nothing out, only the tags can keep false finds from spreading.
+        anywhere = places["label"][covers_all(places)]
+        own_bars = np.where(np.isin(range(count), anywhere), np.maximum(bars, rare), bars)
         for label in set(own) - set(old["label"]):  # the tag says that there is one
             if (top := top_score(found, label)) >= _NEARLY * bars[label]:
                 own_bars[label] = min(top, bars[label])
@@ -154,6 +158,12 @@ def usual_top_scores(finds: Sequence[np.ndarray], tags: Tags) -> dict[int, float
         for label in own:
             tops.setdefault(label, []).append(top_score(found, label))
     return {label: float(np.median(scores)) for label, scores in tops.items()}
+
+
+def _rare_without_the_tag(finds: Sequence[np.ndarray], tags: Tags, label: int) -> float:
+    """The score that few pictures without the class reach."""
+    others = (found for found, own in zip(finds, tags, strict=True) if label not in own)
+    return float(np.quantile([top_score(found, label) for found in others] or [0], 1 - _RARE))
 
 
 def _sorted_out(

@@ -5,17 +5,16 @@ import pytest
 import torch
 
 from mmwsod.datasets.labels import EXAMPLE, FALSE, OBJECT, new_labels, objects_in
-from mmwsod.datasets.marks import allowed_classes, marks_as_labels, overruled
+from mmwsod.datasets.marks import known_scores, marks_as_labels, overruled
 from mmwsod.engine import lessons
 from mmwsod.engine.corrections import corrected
 from mmwsod.engine.finds import packed, unpacked
 from mmwsod.engine.verdict import judge_student
 from mmwsod.engine.zooms import zooms_for
-from mmwsod.ops import loosen_boxes
 from mmwsod.records.shares import covering_share
 
 CLASSES = ["car", "ship"]
-BARS = np.array([0.5, 0.5])  # the teacher's thresholds
+BARS = np.array([0.35, 0.35])  # the teacher's thresholds
 
 
 def square(x, side=20):
@@ -83,6 +82,13 @@ def test_a_teacher_that_misses_the_examples_rules_nothing_out(example_at, spread
     assert (200 in xs_of(labels)) == spreads
 
 
+@pytest.mark.parametrize("in_untagged, spreads", [(0.3, True), (0.68, False)])
+def test_then_a_new_find_must_outscore_the_pictures_without_the_tag(in_untagged, spreads):
+    found, given = [*KNOWN, (200, 0, 0.65)], [("right", square(300))]
+    labels, _ = relabelled(TAUGHT, found, [(20, 0, in_untagged)], tags=[[0], []], given=given)
+    assert (200 in xs_of(labels)) == spreads
+
+
 @pytest.mark.parametrize("score_of_group, xs", [(0.6, [285, 315]), (0.9, [300])])
 def test_a_group_gives_way_to_members_that_score_higher(score_of_group, xs):
     taught = np.concatenate([finds(*TAUGHT), finds((300, 0, 1), side=60)])
@@ -125,11 +131,6 @@ def test_the_threshold_gives_the_count_that_was_taught():
     assert judge_student(found, taught, taught, [[0]], CLASSES, 0).score_thrs == [0.25, 0.3]
 
 
-def test_a_margin_loosens_only_larger_boxes_and_stays_in_the_picture():
-    boxes = torch.tensor([[50.0, 50, 150, 66], [0, 0, 200, 100]])
-    assert loosen_boxes(boxes, (102, 300), 0.05).tolist() == [[46, 50, 154, 66], [0, 0, 209, 102]]
-
-
 def test_labels_survive_a_checkpoint():
     pictures = [finds((20, 0, 0.9), (60, 1, 0.5)), None, finds((9, 1, 1))[:0]]
     first, second, third = unpacked(packed(pictures))
@@ -153,8 +154,18 @@ def test_marks_overrule_only_what_they_speak_of():
     given = marks(("wrong", square(20)), ("right", square(62)), checked=[[80, 0, 150, 100]])
     labels = overruled(found, given)
     assert (xs_of(labels), xs_of(labels, EXAMPLE), xs_of(labels, FALSE)) == ([200], [62], [20])
-    allowed = allowed_classes(given, torch.tensor(found["box"].copy()), [0], 2)
-    assert allowed[:, 0].tolist() == [False, True, False, True] and allowed[:, 1].all()
+
+
+def test_the_proposal_that_fits_an_example_best_is_known_to_be_the_object():
+    given = marks(
+        ("wrong", square(20)),
+        ("right", square(62)),
+        ("right", square(310)),  # the nearest proposal has an IoU of a third
+        checked=[[80, 0, 150, 100]],
+    )
+    proposals = torch.tensor([square(x) for x in (20, 60, 66, 100, 200, 300)])
+    cars, ships = known_scores(given, proposals, [0], 2).nan_to_num(-1).T.tolist()
+    assert cars == [0, 1, 0, 0, -1, 0] and ships == [-1] * 6
 
 
 def test_the_examples_size_spreads_to_all_pictures():

@@ -8,7 +8,7 @@ from mmwsod.models.assigners import RelativeAssigner, UngroupingAssigner
 from mmwsod.models.losses import BranchSamples, LenientLoss
 from mmwsod.models.roi_heads import CommitteeMILHead, MaskRingExtractor, RegionEncoder
 from mmwsod.models.roi_heads.selection import vote
-from mmwsod.ops import flip_proposals, turn_proposals
+from mmwsod.ops import flip_proposals, loosen_boxes, turn_proposals
 
 TAG = torch.tensor([0])
 
@@ -101,3 +101,8 @@ def test_near_boxes_vote_by_their_scores():
     chosen = InstanceData(bboxes=boxes[:1], labels=TAG)
     vote(chosen, torch.tensor([[0.6], [0.2], [0.5]]), boxes[:, None], 0.6)
     assert chosen.bboxes[0].tolist() == pytest.approx([1, 0, 21, 20])
+
+
+def test_a_margin_loosens_only_larger_boxes_and_stays_in_the_picture():
+    boxes = torch.tensor([[50.0, 50, 150, 66], [0, 0, 200, 100]])
+    assert loosen_boxes(boxes, (102, 300), 0.05).tolist() == [[46, 50, 154, 66], [0, 0, 209, 102]]

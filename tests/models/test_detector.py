@@ -9,6 +9,7 @@ from support import PAPER, TINY_VGG, random_boxes
 from torchvision.ops import batched_nms
 
 from mmwsod.config import load_config
+from mmwsod.models.assigners import RelativeAssigner
 from mmwsod.models.roi_heads.selection import best_detections, top_of_each_class
 from mmwsod.models.view import View
 from mmwsod.registry import MODELS
@@ -76,6 +77,17 @@ def test_each_branch_learns_from_the_stream_before_it():
     for scores, labels in zip(given[:3], head.last_labels[0], strict=True):
         assert labels.seeds.scores[0] == scores[:, 1].max()
         assert torch.equal(labels.seeds.bboxes[0], boxes[scores[:, 1].argmax()])
+
+
+def test_every_branch_takes_its_seeds_from_the_examples():
+    model, boxes = detector(), torch.tensor([[x, 8.0, x + 10, 40] for x in range(0, 60, 12)])
+    model.roi_head.assigner = RelativeAssigner(q=1)
+    data = batch((picture(), boxes, [1]))
+    known = torch.tensor([[torch.nan] * 5, [0, 1, 0, 0, 1]]).T
+    data["data_samples"][0].proposals.known_scores = known
+    model(**model.data_preprocessor(data), mode="loss")
+    seeds = [labels.seeds.bboxes[:, 0].tolist() for labels in model.roi_head.last_labels[0]]
+    assert list(map(sorted, seeds)) == [[12, 48]] * 3
 
 
 def test_only_the_second_branch_sees_the_turned_picture():

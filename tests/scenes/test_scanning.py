@@ -79,7 +79,7 @@ def test_a_scene_without_detections():
 def test_a_threshold_lies_between_the_pictures_with_and_without_the_tag():
     scores = np.array([[0.9, 0.5], [0.7, 0.5], [0.6, 0.5], [0.2, 0.5], [0.2, 0.5]])
     tagged = np.array([[1, 1], [1, 1], [1, 1], [0, 1], [0, 1]], bool)
-    assert thresholds_from_tags(scores, tagged) == [0.45, 0.3]
+    assert thresholds_from_tags(scores, tagged) == [0.315, 0.3]  # 0.7 of midway, 0.45
 
 
 def test_70000_boxes_merge_into_their_objects():

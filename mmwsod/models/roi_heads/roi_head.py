@@ -277,7 +277,7 @@ class WSODRoIHead(BaseRoIHead):
         if logits and not self.assigner:
             raise UserError("refinement branches need an assigner: set model.train_cfg.assigner")
         streams = [mil_scores, *(each.softmax(dim=1)[:, :-1] for each in logits[:-1])]
-        streams = [_where_allowed(scores, proposals) for scores in streams]
+        streams = [_overruled(scores, proposals) for scores in streams]
         proposals.stream_scores = torch.stack(streams, dim=1)
         labels = []
         for branch in range(len(logits)):
@@ -288,8 +288,14 @@ class WSODRoIHead(BaseRoIHead):
 
 
 def _where_allowed(scores: Tensor, proposals: InstanceData) -> Tensor:
-    """A proposal that a user's examples rule out can neither explain a tag nor be a seed."""
-    return scores * proposals.allowed if "allowed" in proposals else scores
+    """A proposal that a user's examples rule out cannot explain a tag."""
+    return scores * (proposals.known_scores != 0) if "known_scores" in proposals else scores
+
+
+def _overruled(scores: Tensor, proposals: InstanceData) -> Tensor:
+    """Where the examples speak, any assigner takes its seeds from them."""
+    known = proposals.get("known_scores")
+    return scores if known is None else torch.where(known.isnan(), scores, known)
 
 
 def _views_of(x: Levels, samples: SampleList) -> list[View]:
