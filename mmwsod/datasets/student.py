@@ -13,6 +13,7 @@ from mmwsod.datasets.labels import EXAMPLE, FALSE, OBJECT, sizes_of
 from mmwsod.datasets.sampler import Draw
 from mmwsod.io.pictures import read_picture
 from mmwsod.io.rendering import Rendering
+from mmwsod.ops import shrinking_block
 from mmwsod.records.shares import covering_share
 from mmwsod.registry import DATASETS
 from mmwsod.utils.randomness import reseed
@@ -63,7 +64,7 @@ class StudentDataset(WSODDataset):
     ) -> None:
         """``labels`` and ``shapes`` are those of each picture, and ``zooms`` of each class."""
         self.labels, self.zooms, self._turn = labels, np.array(zooms), -1
-        self._shrinkings = {zoom: max(1, 2 ** math.floor(-math.log2(zoom))) for zoom in zooms}
+        self._shrinkings = {zoom: shrinking_block(zoom) for zoom in zooms}
         copies = sum(by**-2 for by in set(self._shrinkings.values()))
         each = 3 * np.prod(shapes, axis=1).mean() * copies
         self._pool_size = min(len(labels), math.ceil(self.memory / each))

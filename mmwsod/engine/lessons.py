@@ -85,7 +85,10 @@ def from_student(
     They stay, unless it rejects them. A new find must score as well as many of them do, and lie
     on one of the teacher's ``suspects``.
     """
-    known = [scored(objects_in(rows), found) for rows, found in zip(earlier, finds, strict=True)]
+    known = [
+        rescored(objects_in(rows), found, pull=0.5)
+        for rows, found in zip(earlier, finds, strict=True)
+    ]
     every, usual = np.concatenate(known), usual_top_scores(finds, tags)
     count = 1 + max(
         found["label"].max(initial=max(own, default=0))
@@ -116,14 +119,15 @@ def from_student(
     return labels
 
 
-def scored(objects: np.ndarray, found: np.ndarray) -> np.ndarray:
-    """With the student's scores for them, and their edges midway to its own."""
+def rescored(objects: np.ndarray, found: np.ndarray, pull: float = 0.0) -> np.ndarray:
+    """With the student's scores for them, and their edges moved by ``pull`` towards its own."""
     same = overlaps_of(objects["box"], found["box"]) >= _SAME_OBJECT
     scores = (same & (objects["label"][:, None] == found["label"])) * found["score"]
+    objects = objects.copy()
     objects["score"] = scores.max(axis=1, initial=0)
     if (matched := objects["score"] > 0).any():
-        objects["box"][matched] += found["box"][scores[matched].argmax(axis=1)]
-        objects["box"][matched] /= 2
+        own = found["box"][scores[matched].argmax(axis=1)]
+        objects["box"][matched] = (1 - pull) * objects["box"][matched] + pull * own
     return objects
 
 

@@ -7,6 +7,7 @@ from mmwsod.ops.geometry import (
     loosen_boxes,
     scale_boxes,
     scaled_shape,
+    shrinking_block,
     turn_boxes,
 )
 from mmwsod.ops.max_pool import roi_pool
@@ -28,6 +29,7 @@ __all__ = [
     "scale_boxes",
     "scale_proposals",
     "scaled_shape",
+    "shrinking_block",
     "sparse_linear",
     "turn_boxes",
     "turn_proposals",

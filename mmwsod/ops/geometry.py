@@ -1,5 +1,6 @@
 """Moving boxes with their picture. Boxes are (..., 4), x1 y1 x2 y2; shapes are (height, width)."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -14,6 +15,11 @@ def scaled_shape(shape: Sequence[int], short_side: float, max_long_side: float) 
     """``shape`` with its shorter side at ``short_side``, unless the longer would pass its limit."""
     factor = min(short_side / min(shape), max_long_side / max(shape))
     return max(_MIN_SIDE, round(shape[0] * factor)), max(_MIN_SIDE, round(shape[1] * factor))
+
+
+def shrinking_block(zoom: float) -> int:
+    """The side of the squares to average before zooming: interpolation alone would skip pixels."""
+    return 2 ** max(0, math.floor(-math.log2(zoom)))
 
 
 def scale_boxes(boxes: Tensor, shape: Sequence[int], new_shape: Sequence[int]) -> Tensor:

@@ -55,10 +55,9 @@ class ProposalGenerator(ProposalSource):
         return [type(self).__name__, asdict(self)]
 
     def propose(self, picture: np.ndarray, path: Path | None = None) -> InstanceData:
-        if path is None:  # a scene's windows would only fill the disk
-            return as_proposals(self.generate(picture))
         cache = ArrayCache("proposals", self.fingerprint())
-        return as_proposals(cache.fetch(picture, lambda: self.generate(picture)))
+        is_file = path is not None  # a scene's windows would only fill the disk
+        return as_proposals(cache.fetch(picture, lambda: self.generate(picture), keep=is_file))
 
     def prepare(self, paths: Sequence[Path], rendering: Rendering = AS_STORED) -> None:
         rank, world_size = dist.get_dist_info()

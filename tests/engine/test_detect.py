@@ -6,6 +6,7 @@ import pytest
 from pycocotools.coco import COCO
 from support import CONFIGS, mmwsod, train_tiny, write_files
 
+from mmwsod import Detector
 from mmwsod.io.pictures import read_picture
 
 
@@ -70,3 +71,17 @@ def test_a_truncated_checkpoint(tiny_run, tiny_data, tmp_path, capsys):
     write_files(tmp_path, {"cut.pth": (tiny_run / "model.pth").read_bytes()[:5000]})
     assert mmwsod("detect", tmp_path / "cut.pth", tiny_data, "--out", tmp_path) == 1
     assert "cut.pth: cut short" in capsys.readouterr().err
+
+
+def test_a_teacher_uses_trainings_caches_and_adds_nothing(tiny_data, tmp_path, empty_cache):
+    assert train_tiny(tiny_data, tmp_path, "--no-validate", config=CONFIGS / "teacher.py") == 0
+    detector, entries, calls = Detector(tmp_path / "model.pth"), set(empty_cache.rglob("*")), []
+    detector.network.model.backbone.register_forward_hook(lambda *_: calls.append("features"))
+    (source,) = detector.network.sources
+    generate = source.generate
+    source.generate = lambda picture: calls.append("proposals") or generate(picture)
+
+    detector(tiny_data / "JPEGImages/trainval_000.jpg")
+    assert not calls
+    detector(tiny_data / "JPEGImages/test_000.jpg")
+    assert calls == ["proposals", "features"] and set(empty_cache.rglob("*")) == entries

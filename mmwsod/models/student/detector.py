@@ -1,7 +1,5 @@
 """The student's network, from pixels to boxes."""
 
-import math
-
 import torch
 import torch.nn.functional as F
 from mmdet.models.detectors import BaseDetector
@@ -15,6 +13,7 @@ from mmwsod.models.detectors.detector import unpadded
 from mmwsod.models.fast_layers import use_fast_layers
 from mmwsod.models.levels import as_maps, backbone_levels, build_neck
 from mmwsod.models.roi_heads.selection import detections, in_files_frame, top_of_each_class
+from mmwsod.ops import shrinking_block
 from mmwsod.registry import MODELS
 from mmwsod.utils.errors import UserError
 from mmwsod.utils.hardware import bfloat16_where_fast
@@ -105,7 +104,6 @@ class StudentDetector(BaseDetector):
 
 
 def _zoomed(pictures: Tensor, zoom: float) -> Tensor:
-    """Interpolation alone would skip pixels when it shrinks to a half or less."""
-    if (block := 2 ** math.floor(-math.log2(zoom))) > 1:
+    if (block := shrinking_block(zoom)) > 1:
         pictures, zoom = F.avg_pool2d(pictures, block, ceil_mode=True), zoom * block
     return pictures if zoom == 1 else F.interpolate(pictures, scale_factor=zoom, mode="bilinear")
