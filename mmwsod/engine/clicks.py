@@ -6,7 +6,7 @@ import numpy as np
 
 from mmwsod.io.pictures import Rendering, read_picture
 from mmwsod.proposals import SAM2
-from mmwsod.proposals.sam.clicks import choose_boxes, click_candidates
+from mmwsod.proposals.sam.clicks import choose_boxes, click_candidates, rated
 from mmwsod.records import Collection
 from mmwsod.records.examples import Mark
 from mmwsod.utils.progress import with_progress
@@ -24,11 +24,22 @@ def box_the_points(collection: Collection, rendering: Rendering) -> None:
                 known[mark["class"]].append(mark["box"])
             elif mark["kind"] == "point" and record.path:
                 picture = read_picture(record.path, rendering) if picture is None else picture
-                clicks[mark["class"]].append((mark, click_candidates(sam, picture, mark["point"])))
+                found = click_candidates(sam, picture, mark["point"])
+                found = rated(found, mark["point"], _other_middles(mark, marks))
+                clicks[mark["class"]].append((mark, found))
     for name, pairs in clicks.items():
         boxes = choose_boxes([each for _, each in pairs], np.reshape(known[name], (-1, 4)))
         for (mark, _), box in zip(pairs, boxes, strict=True):
             mark.update(kind="right", box=box.tolist())
+
+
+def _other_middles(click: Mark, marks: list[Mark]) -> np.ndarray:
+    """(N, 2), of the other marked objects of its class."""
+    others = (
+        m for m in marks if m != click and m["class"] == click["class"] and m["kind"] != "wrong"
+    )
+    corners = [m["box"] if m["kind"] == "right" else [*m["point"]] * 2 for m in others]
+    return np.reshape(corners, (-1, 2, 2)).mean(axis=1)
 
 
 def _is_boxed_already(mark: Mark, marks: list[Mark]) -> bool:

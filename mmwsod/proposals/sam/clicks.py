@@ -10,7 +10,9 @@ from mmwsod.proposals.sam.masks import PROPOSAL
 
 _SHOWN = 160  # the side at which SAM sees each of the views
 _VIEWS = (56, 160, 480)  # their sides in the picture, since a click does not say how large it means
-_SPREAD = 0.35  # of a class's sizes, as a logarithm
+_SPREAD = 0.6  # of a class's sizes, as a logarithm; missed objects are often unusual ones
+_AIM = 0.2  # how far a click strays from an object's middle, as a share of its sides
+_GROUP = 0.2  # what a box's merit is multiplied by for each other object in it
 _FALLBACK = 16  # the side of the box where SAM finds nothing
 
 
@@ -33,6 +35,18 @@ def click_candidates(sam: SAM2, picture: np.ndarray, point: list[float]) -> np.n
     candidates = np.concatenate([*found, np.array([(square, 1e-3, 0)], PROPOSAL)])
     boxes = candidates["bboxes"] = candidates["bboxes"].clip(0, np.tile(extent, 2))
     return candidates[((boxes[:, :2] <= point) & (boxes[:, 2:] >= point)).all(axis=1)]
+
+
+def rated(candidates: np.ndarray, point: list[float], others: np.ndarray) -> np.ndarray:
+    """With qualities that also favour a box around the point, and without any of the (N, 2)
+    middles of ``others``: a missed object is often in a crowd, which SAM takes for one thing."""
+    starts, ends = candidates["bboxes"][:, :2], candidates["bboxes"][:, 2:]
+    offsets = ((starts + ends) / 2 - point) / (ends - starts).clip(min=1)
+    centred = np.exp(-0.5 * ((offsets / _AIM) ** 2).sum(axis=1))
+    members = ((others > starts[:, None]) & (others < ends[:, None])).all(axis=2).sum(axis=1)
+    candidates = candidates.copy()
+    candidates["qualities"] = np.sqrt(candidates["qualities"]) * centred * _GROUP**members
+    return candidates
 
 
 def choose_boxes(clicks: list[np.ndarray], known: np.ndarray) -> list[np.ndarray]:
