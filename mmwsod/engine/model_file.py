@@ -3,20 +3,25 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from mmengine import dist
 from mmengine.dataset import Compose
 from mmengine.runner import save_checkpoint
 
 from mmwsod.config.stages import STUDENT
 from mmwsod.datasets.transforms import proposal_sources
-from mmwsod.engine.calibration import score_thresholds, some_of_each_class
 from mmwsod.engine.checkpoint import ModelCard
 from mmwsod.engine.exporting import onnx_graph
 from mmwsod.engine.finds import find_in, packed
+from mmwsod.engine.lessons import top_score
 from mmwsod.engine.run_folder import STUDENTS_PREFIX, TEACHER_FILE, onnx_beside
 from mmwsod.engine.runner import WSODRunner
+from mmwsod.evaluation.thresholds import thresholds_from_tags
 from mmwsod.io.files import atomic_path
 from mmwsod.io.onnx_model import ModelFacts, embed_onnx, write_onnx
+from mmwsod.records.shares import covering_share
+
+_PICTURES_PER_CLASS = 40  # to choose thresholds from
 
 
 def save_model(runner: WSODRunner, filename: str, threshold_pictures: int) -> None:
@@ -29,8 +34,10 @@ def save_model(runner: WSODRunner, filename: str, threshold_pictures: int) -> No
     elif runner.cfg.get(STUDENT):
         filename, content["finds"] = TEACHER_FILE, _look_for_student(runner, card)
     elif card.pipeline and runner.collection.training:
-        budget = min(runner.samples_in_all, threshold_pictures)
-        _look(runner, card, some_of_each_class(runner.collection.training, card.classes, budget))
+        enough = _PICTURES_PER_CLASS * (len(card.classes) + 1)  # and as many without a tag
+        tags = [record.tags for record in runner.collection.training]
+        count = min(enough, runner.samples_in_all, threshold_pictures)
+        _look(runner, card, covering_share(tags, count))
     runner.score_thrs = card.score_thrs
     if not dist.is_main_process():
         return
@@ -56,7 +63,9 @@ def _look(runner: WSODRunner, card: ModelCard, indices: list[int]) -> dict[int, 
     records = [training[index] for index in indices]
     with runner.evaluating():
         finds = find_in(runner.detector, runner.test_steps, records, "Choosing thresholds")
-    card.score_thrs = score_thresholds(finds, records, card.classes)
+    scores = np.array([[top_score(found, n) for n in range(len(card.classes))] for found in finds])
+    tagged = np.array([[name in record.tags for name in card.classes] for record in records])
+    card.score_thrs = thresholds_from_tags(scores, tagged)
     return dict(zip(indices, finds, strict=True))
 
 
