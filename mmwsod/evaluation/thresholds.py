@@ -21,4 +21,6 @@ def _threshold(scores: np.ndarray, has: np.ndarray) -> float:
     if has.all() or not has.any():
         return DEFAULT_THRESHOLD
     midway = float(np.quantile(scores[~has], 0.99) + np.median(scores[has])) / 2
-    return round(_OTHER_OBJECTS * midway, 4)
+    # A weak model's scores lie so close together that all its boxes would pass otherwise.
+    floor = min(midway, float(np.quantile(scores[~has], 0.9)))
+    return round(max(_OTHER_OBJECTS * midway, floor), 4)

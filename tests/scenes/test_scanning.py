@@ -82,6 +82,11 @@ def test_a_threshold_lies_between_the_pictures_with_and_without_the_tag():
     assert thresholds_from_tags(scores, tagged) == [0.315, 0.3]  # 0.7 of midway, 0.45
 
 
+def test_a_threshold_stays_above_most_pictures_without_the_tag():
+    scores, tagged = np.array([[0.6], [0.5], [0.5]]), np.array([[True], [False], [False]])
+    assert thresholds_from_tags(scores, tagged) == [0.5]
+
+
 def test_70000_boxes_merge_into_their_objects():
     corners = 50.0 * np.stack(np.divmod(np.arange(35_000), 200), axis=1)
     boxes = np.hstack([corners, corners + 40])
