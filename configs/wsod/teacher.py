@@ -6,7 +6,11 @@ _base_ = [
     "../_base_/default_runtime.py",
 ]
 
-model = dict(test_cfg=dict(margin=0.05))  # people draw looser boxes than SAM's masks give
+model = dict(
+    # Without the last member, a large picture's many small proposals drown a large object.
+    roi_head=dict(mil_head=dict(size_biases=[0.0, 0.4, 0.8, 1.4])),
+    test_cfg=dict(margin=0.05),  # people draw looser boxes than SAM's masks give
+)
 
 # A step is so short that worker processes would only take cores from it.
 train_dataloader = dict(num_workers=0)
