@@ -26,6 +26,7 @@ from mmwsod.utils.errors import UserError
 AS_SHIPPED = ["fgsim_taf_nwpu400", "fgsim_baseline_nwpu", "arms_mrn_nwpu"]
 AS_SHIPPED += ["fgsim_only_nwpu", "taf_only_nwpu"]
 CUT_DOWN = ["fgsim_taf_nwpu400_cpu", "fgsim_baseline_nwpu400_cpu", "arms_mrn_nwpu400_cpu"]
+CUT_DOWN += ["fgsim_taf_sam_nwpu400_cpu"]
 ROWS = 6  # of a run's record
 
 

@@ -25,6 +25,7 @@ Models:
   - {Name: fgsim_taf_nwpu, In Collection: WSOD, Config: configs/wsod/fgsim_taf_nwpu.py}
   - {Name: fgsim_taf_nwpu400, In Collection: WSOD, Config: configs/wsod/fgsim_taf_nwpu400.py}
   - {Name: fgsim_taf_nwpu400_cpu, In Collection: WSOD, Config: configs/wsod/fgsim_taf_nwpu400_cpu.py}
+  - {Name: fgsim_taf_sam_nwpu400_cpu, In Collection: WSOD, Config: configs/wsod/fgsim_taf_sam_nwpu400_cpu.py}
   - {Name: fgsim_taf_voc07, In Collection: WSOD, Config: configs/wsod/fgsim_taf_voc07.py}
   - {Name: frozen_arms, In Collection: WSOD, Config: configs/wsod/frozen/arms.py}
   - {Name: frozen_csc, In Collection: WSOD, Config: configs/wsod/frozen/csc.py}
