@@ -43,7 +43,7 @@ student = dict(
     ),
     custom_hooks=[dict(type="TeachingHook")],
     train_cfg=dict(type="ResumableTrainLoop"),
-    schedule=dict(iters=2400, pictures=791, min_iters=800),
+    schedule=dict(iters=2400, pictures=791, min_iters=1600),
     total_batch_size=2,
     auto_scale_lr=dict(enable=False, base_batch_size=2),
     optim_wrapper=dict(

@@ -10,7 +10,7 @@ from mmwsod.records import Collection
 STRIDE, MIN_LONG_SIDE, MAX_LONG_SIDE, CHANNELS = 14, 280, 4096, 384
 TEACHER_PICTURES = 1000
 TEACHERS_SCHEDULE = dict(iters=1500, pictures=791)
-STUDENTS_SCHEDULE = dict(iters=2400, pictures=791, min_iters=800)
+STUDENTS_SCHEDULE = dict(iters=2400, pictures=791, min_iters=1600)
 _BYTES_PER_TOKEN = 2 * CHANNELS + 100  # features in float16, and proposals
 
 # Seconds on two cores without bfloat16, fitted to NWPU-400 in docs/results.md.

@@ -10,7 +10,8 @@ from mmcv.transforms import BaseTransform
 from mmdet.structures import DetDataSample
 from mmengine.structures import InstanceData
 
-from mmwsod.datasets.labels import ELLIPSE, EXAMPLE, GROUND
+from mmwsod.datasets.crowds import paste_crowd
+from mmwsod.datasets.labels import ELLIPSE, EXAMPLE, GROUND, objects_in
 from mmwsod.datasets.student import Place
 from mmwsod.registry import TRANSFORMS
 
@@ -18,6 +19,7 @@ _GROUND_STRIDE = 8
 _PADDING = (124, 116, 104)  # ImageNet's mean, which is 0 once the network has normalised it
 _ROOM = 1.5  # a cell's side, in the sizes of the largest object that it is cut around
 _MIN_VISIBLE, _MIN_SIZE = 0.45, 5  # any less of an object is neither an object nor ground
+_TINT = 1.3  # of the colour's strength, at most: cameras differ much in their balance of white
 
 Span = tuple[int, int]
 
@@ -36,6 +38,7 @@ class CutMosaic(BaseTransform):
         shrinking: The chance of a smaller scale, and by how many octaves at most.
         any_angle: The chance that an object with an outline is turned by any angle. Else the turn
             is by right angles, which keep every box exact.
+        crowding: The chance that such an object gets copies beside it.
         colour: The strength of the changes to brightness, contrast, saturation and tint.
     """
 
@@ -48,10 +51,11 @@ class CutMosaic(BaseTransform):
         octaves: Sequence[float] = (-0.45, 0.45),
         shrinking: Sequence[float] = (0.15, 1.0),
         any_angle: float = 0.5,
+        crowding: float = 0.35,
         colour: float = 0.25,
     ) -> None:
         self.side, self.max_cells, self.octaves = side, max_cells, octaves
-        self.squares, self.unbroken = squares, unbroken
+        self.squares, self.unbroken, self.crowding = squares, unbroken, crowding
         self.shrinking, self.any_angle, self.colour = shrinking, any_angle, colour
 
     def transform(self, results: dict) -> dict:
@@ -59,10 +63,8 @@ class CutMosaic(BaseTransform):
         canvas = np.empty((side, side, 3), np.uint8)
         ground = np.ones((len(zooms), *[side // _GROUND_STRIDE] * 2), np.float32)
         for place, (left, right), (top, bottom) in self._cells(results["draw_place"]):
-            extent = np.array([right - left, bottom - top])
-            matrix = self._view(place, extent)
-            canvas[top:bottom, left:right] = self._recoloured(_warped(place, matrix, extent))
-            rows = _moved(place.labels, matrix, extent)
+            pixels, rows = self._cut(place, np.array([right - left, bottom - top]))
+            canvas[top:bottom, left:right] = self._recoloured(pixels)
             # At another class's zoom, an object is neither looked for nor ground.
             aside = (rows["role"] <= EXAMPLE) & (zooms[rows["label"]] != place.zoom)
             rows["role"][aside], rows["weight"][aside] = GROUND, 0
@@ -87,13 +89,25 @@ class CutMosaic(BaseTransform):
         steps = np.round(cuts * self.side / count / _GROUND_STRIDE).astype(int)
         return list(pairwise(start + steps * _GROUND_STRIDE))
 
+    def _cut(self, place: Place, extent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A cell's pixels and labels."""
+        matrix = self._view(place, extent)
+        pixels, rows = _warped(place, matrix, extent), _moved(place.labels, matrix)
+        if len(place.outlined) and np.random.rand() < self.crowding:
+            (outline,) = _outlines(place.outlined, matrix)
+            pixels, shifts = paste_crowd(pixels, outline, objects_in(rows)["box"])
+            copies = _moved(place.outlined, matrix).repeat(len(shifts))
+            copies["box"] += np.tile(shifts, 2)
+            rows = np.concatenate([rows, copies])
+        return pixels, _shown(rows, extent)
+
     def _view(self, place: Place, extent: np.ndarray) -> np.ndarray:
         """The (2, 3) matrix from the picture's file to the cell."""
         octaves = np.random.uniform(self.octaves[0], self.octaves[1])
         octaves -= (np.random.rand() < self.shrinking[0]) * np.random.rand() * self.shrinking[1]
         scale = min(place.zoom * 2**octaves, 1.1 * extent.min() / max(place.size, 1))
         angle = np.random.randint(4) * np.pi / 2
-        if place.has_outline and np.random.rand() < self.any_angle:
+        if len(place.outlined) and np.random.rand() < self.any_angle:
             angle += np.random.rand() * np.pi / 2
         cos, sin = np.cos(angle), np.sin(angle)
         linear = scale * np.array([[cos, -sin], [sin, cos]]) * [np.random.choice([-1, 1]), 1]
@@ -109,7 +123,7 @@ class CutMosaic(BaseTransform):
     def _recoloured(self, pixels: np.ndarray) -> np.ndarray:
         brightness, contrast, saturation, *tint = np.random.uniform(-1, 1, 6) * self.colour
         mixing = (1 + 2 * saturation) * np.eye(3) - 2 * saturation / 3
-        gains = (1 + brightness) * (1 + np.array(tint) / 4)
+        gains = (1 + brightness) * (1 + _TINT * np.random.rand() * np.array(tint))
         offsets = -contrast * np.array(cv2.mean(pixels))[:3].mean() * gains
         matrix = np.column_stack([(1 + contrast) * gains[:, None] * mixing, offsets])
         return cv2.transform(pixels, matrix)
@@ -134,12 +148,22 @@ def _warped(place: Place, matrix: np.ndarray, extent: np.ndarray) -> np.ndarray:
     return cv2.warpAffine(place.pixels, shifted, extent.tolist(), borderValue=_PADDING)
 
 
-def _moved(labels: np.ndarray, matrix: np.ndarray, extent: np.ndarray) -> np.ndarray:
-    """Those that the cell shows, in its pixels."""
+def _outlines(labels: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """(N, corners, 2) in the cell's pixels."""
     starts, sides = labels["box"][:, None, :2], np.diff(labels["box"].reshape(-1, 2, 2), axis=1)
     outlines = np.where(np.isnan(labels["outline"]), ELLIPSE, labels["outline"])
-    points = (starts + outlines * sides) @ matrix[:, :2].T + matrix[:, 2]
-    whole = np.stack([points.min(axis=1), points.max(axis=1)], axis=1)
+    return np.asarray((starts + outlines * sides) @ matrix[:, :2].T + matrix[:, 2])
+
+
+def _moved(labels: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    points, rows = _outlines(labels, matrix), labels.copy()
+    rows["box"] = np.hstack([points.min(axis=1), points.max(axis=1)])
+    return rows
+
+
+def _shown(labels: np.ndarray, extent: np.ndarray) -> np.ndarray:
+    """Those that the cell shows, cut to it."""
+    whole = labels["box"].reshape(-1, 2, 2)
     shown = whole.clip(0, extent)
     whole_areas, areas = (np.diff(each, axis=1).prod(axis=(1, 2)) for each in (whole, shown))
     rows = labels.copy()

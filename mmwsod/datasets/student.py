@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mmwsod.datasets.dataset import WSODDataset
 from mmwsod.datasets.labels import EXAMPLE, FALSE, OBJECT, sizes_of
@@ -28,7 +29,7 @@ class Place(NamedTuple):
     centre: np.ndarray
     size: float  # of what is there, or of the room that it is given
     zoom: float  # that of the class which it is drawn for
-    has_outline: bool
+    outlined: np.ndarray  # the row of what is there, if its outline is known; else no row
 
 
 @DATASETS.register_module()
@@ -92,14 +93,15 @@ class StudentDataset(WSODDataset):
         # Ground gets the room that objects do, or any wide view would be taken for a large one.
         if np.random.rand() < self.shares[2]:
             return self._any_ground(size, zoom)
-        centre, known = row["box"].reshape(2, 2).mean(axis=0), not np.isnan(row["outline"][0, 0])
-        return Place(*self._picture(picture, zoom), self.labels[picture], centre, size, zoom, known)
+        centre, labels = row["box"].reshape(2, 2).mean(axis=0), self.labels[picture]
+        outlined = self._rows[[] if np.isnan(row["outline"]).any() else [choice]]
+        return Place(*self._picture(picture, zoom), labels, centre, size, zoom, outlined)
 
     def _any_ground(self, size: float, zoom: float) -> Place:
         picture = int(np.random.choice(self._pool))
         pixels, shrunk_by = self._picture(picture, zoom)
         centre = np.random.rand(2) * pixels.shape[1::-1] * shrunk_by
-        return Place(pixels, shrunk_by, self.labels[picture], centre, size, zoom, False)
+        return Place(pixels, shrunk_by, self.labels[picture], centre, size, zoom, self._rows[:0])
 
     def _fill_pool(self, turn: int) -> None:
         tags = [self.get_data_info(index)["tags"] for index in range(len(self))]
@@ -116,12 +118,14 @@ class StudentDataset(WSODDataset):
             part = max(self.example_share, given.sum() / (found | given).sum()) * given.any()
             for chosen, share in ((found, 1 - part), (given, part)):
                 self._share_out(chosen, share * self.shares[0] / len(classes))
-            self._share_out((labels == label) & (roles == FALSE), self.shares[1] / len(classes))
+            false = (labels == label) & (roles == FALSE)
+            # A few convincing ones would be lost among the many faint ones.
+            self._share_out(false, self.shares[1] / len(classes), self._rows["score"][false] ** 2)
 
-    def _share_out(self, chosen: np.ndarray, share: float) -> None:
+    def _share_out(self, chosen: np.ndarray, share: float, weights: ArrayLike = 1) -> None:
         """One place shows many of a crowd, so each of its members is drawn less often."""
         _, picture, counts = np.unique(self._owners[chosen], False, True, True)
-        chances = counts[picture] ** -0.5
+        chances = np.multiply(weights, counts[picture] ** -0.5)
         self._chances[chosen] = share * chances / chances.sum().clip(min=1e-9)
 
     def _picture(self, index: int, zoom: float) -> tuple[np.ndarray, int]:

@@ -18,12 +18,15 @@ from mmwsod.datasets.labels import (
     overlaps_of,
     sizes_of,
 )
+from mmwsod.evaluation.thresholds import OTHER_OBJECTS
 from mmwsod.ops import intersections
 
 Tags = Sequence[Sequence[int]]
 
 MIN_ITERS = 200  # before that, a student's finds are no better than its teacher's
-_TEACHERS_BAR = 1.214  # of its threshold: a false box harms a lesson more than it does a count
+_TEACHERS_BAR = (
+    0.85 / OTHER_OBJECTS
+)  # of its threshold: a false box harms a lesson more than a count
 _OUTSCORED = 0.25  # the share of a class's known objects that a student's new find must outscore
 _REJECTED = 0.4  # of their median score
 _MIN_BAR = 0.65  # of the class's usual top score, or one that it cannot learn would spread
@@ -31,6 +34,7 @@ _MIN_BAR = 0.65  # of the class's usual top score, or one that it cannot learn w
 _UNSURE, _NEARLY = 0.25, 0.6  # the teacher's, and its own
 _RARE = 0.1  # a share of the pictures
 _SAME_OBJECT = 0.5
+_MIN_COVER = 0.25  # of a new find, by a suspect: a huge false box always holds some
 _MEMBER = 0.4  # of a group's area, at most
 _FORESEEN = 0.8  # the share of a class's examples that a teacher must suspect, to be relied on
 
@@ -85,10 +89,7 @@ def from_student(
     They stay, unless it rejects them. A new find must score as well as many of them do, and lie
     on one of the teacher's ``suspects``.
     """
-    known = [
-        rescored(objects_in(rows), found, pull=0.5)
-        for rows, found in zip(earlier, finds, strict=True)
-    ]
+    known = [_met_halfway(rows, found) for rows, found in zip(earlier, finds, strict=True)]
     every, usual = np.concatenate(known), usual_top_scores(finds, tags)
     count = 1 + max(
         found["label"].max(initial=max(own, default=0))
@@ -111,7 +112,7 @@ def from_student(
         new = found[found["score"] >= _NEARLY * own_bars[found["label"]]]  # few enough to pair
         new = new[~_lie_on(new, old)]
         new = new[~_are_groups(new, new)]
-        unexpected = np.isin(new["label"], own) & ~_lie_on(new, places)
+        unexpected = np.isin(new["label"], own) & ~_lie_on(new, places, _MIN_COVER)
         new["role"][unexpected] = FALSE
         # One that it is sure of may yet be an object that the teacher cannot see.
         new = new[~unexpected | (new["score"] < own_bars[new["label"]])]
@@ -119,16 +120,26 @@ def from_student(
     return labels
 
 
-def rescored(objects: np.ndarray, found: np.ndarray, pull: float = 0.0) -> np.ndarray:
-    """With the student's scores for them, and their edges moved by ``pull`` towards its own."""
-    same = overlaps_of(objects["box"], found["box"]) >= _SAME_OBJECT
-    scores = (same & (objects["label"][:, None] == found["label"])) * found["score"]
-    objects = objects.copy()
-    objects["score"] = scores.max(axis=1, initial=0)
-    if (matched := objects["score"] > 0).any():
-        own = found["box"][scores[matched].argmax(axis=1)]
-        objects["box"][matched] = (1 - pull) * objects["box"][matched] + pull * own
+def rescored(rows: np.ndarray, found: np.ndarray) -> np.ndarray:
+    """The objects among the rows, with the student's scores for them."""
+    objects = objects_in(rows)
+    objects["score"] = _scores_for(objects, found).max(axis=1, initial=0)
     return objects
+
+
+def _met_halfway(rows: np.ndarray, found: np.ndarray) -> np.ndarray:
+    """The rescored objects, with their edges midway to the student's."""
+    objects = rescored(rows, found)
+    if (matched := objects["score"] > 0).any():
+        own = found["box"][_scores_for(objects[matched], found).argmax(axis=1)]
+        objects["box"][matched] = (objects["box"][matched] + own) / 2
+    return objects
+
+
+def _scores_for(objects: np.ndarray, found: np.ndarray) -> np.ndarray:
+    """(objects, finds): a find's score where it is that object, and else 0."""
+    same = overlaps_of(objects["box"], found["box"]) >= _SAME_OBJECT
+    return np.asarray((same & (objects["label"][:, None] == found["label"])) * found["score"])
 
 
 def _shared_areas(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -137,10 +148,12 @@ def _shared_areas(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.asarray(shared.numpy() * (a["label"][:, None] == b["label"]))
 
 
-def _lie_on(found: np.ndarray, objects: np.ndarray) -> np.ndarray:
-    """Which finds are one of the objects of their class, a part of one, or a group with one."""
-    smaller = np.minimum(sizes_of(found)[:, None], sizes_of(objects)) ** 2
-    return np.asarray((_shared_areas(found, objects) >= _SAME_OBJECT * smaller).any(axis=1))
+def _lie_on(found: np.ndarray, objects: np.ndarray, min_cover: float = 0) -> np.ndarray:
+    """Which finds are one of the objects of their class, a part of one, or a group with one that
+    takes up ``min_cover`` of it."""
+    areas = sizes_of(found)[:, None] ** 2
+    needed = np.maximum(_SAME_OBJECT * np.minimum(areas, sizes_of(objects) ** 2), min_cover * areas)
+    return np.asarray((_shared_areas(found, objects) >= needed).any(axis=1))
 
 
 def _are_groups(objects: np.ndarray, found: np.ndarray) -> np.ndarray:

@@ -37,7 +37,7 @@ def judge_student(
     boxes = objects_in(np.concatenate(last))["box"]
     sides = (boxes[:, 2:] - boxes[:, :2]).max(axis=1)
     largest = _LEEWAY * float(np.quantile(sides, 0.99)) if len(sides) else 1.0
-    taught = [rescored(objects_in(rows), found) for rows, found in zip(first, finds, strict=True)]
+    taught = [rescored(rows, found) for rows, found in zip(first, finds, strict=True)]
     shares = [_agreement(finds, taught, tags, label) for label in range(len(classes))]
     agreement = float(np.mean([each for each in shares if each is not None] or [0]))
     return Verdict(thresholds, round(largest, 1), agreement, agreement >= min_agreement)

@@ -8,11 +8,11 @@ from mmwsod.datasets.labels import objects_in, sizes_of
 
 _SMALL, _AMPLE = 36, 48  # the sizes, in pixels, that the smallest class is brought to
 _THRIFTY, _MAX_ZOOM = 0.75, 2  # the zoom where those sizes leave a choice, and the largest
-_STEP = 3  # from one zoom to the next, which then costs a ninth as much to look at
+_STEP = 2  # from one zoom to the next, which then costs a quarter as much to look at
 
 
 def zooms_for(labels: np.ndarray, num_classes: int) -> list[float]:
-    """Larger classes go down by whole steps: a sample then shows nine times as many of them."""
+    """Larger classes go down by whole steps: what fills a mosaic's cell is learnt badly."""
     objects = objects_in(labels)
     sizes = {n: np.median(sizes_of(objects[objects["label"] == n])) for n in set(objects["label"])}
     smallest = min(sizes.values(), default=_SMALL)

@@ -3,7 +3,7 @@
 import numpy as np
 
 DEFAULT_THRESHOLD = 0.3
-_OTHER_OBJECTS = 0.7  # a picture's further objects score lower than its best one
+OTHER_OBJECTS = 0.7  # a picture's further objects score lower than its best one
 
 
 def thresholds_from_tags(top_scores: np.ndarray, tagged: np.ndarray) -> list[float]:
@@ -23,4 +23,4 @@ def _threshold(scores: np.ndarray, has: np.ndarray) -> float:
     midway = float(np.quantile(scores[~has], 0.99) + np.median(scores[has])) / 2
     # A weak model's scores lie so close together that all its boxes would pass otherwise.
     floor = min(midway, float(np.quantile(scores[~has], 0.9)))
-    return round(max(_OTHER_OBJECTS * midway, floor), 4)
+    return round(max(OTHER_OBJECTS * midway, floor), 4)

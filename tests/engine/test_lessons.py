@@ -75,6 +75,12 @@ def test_a_new_find_is_no_object_where_the_teacher_suspects_nothing():
     assert xs_of(labels) == [21, 60, 100, 140] and xs_of(labels, FALSE) == [240]
 
 
+def test_a_huge_find_is_not_vouched_for_by_a_suspect_inside_it():
+    found = np.concatenate([finds(*KNOWN), finds((300, 0, 0.9), side=90)])
+    (labels,) = relabelled([*TAUGHT, (300, 0, 0.03)], found)
+    assert xs_of(labels) == [21, 60, 100, 140]
+
+
 @pytest.mark.parametrize("example_at, spreads", [(60, False), (300, True)])
 def test_a_teacher_that_misses_the_examples_rules_nothing_out(example_at, spreads):
     given = [("right", square(example_at))]
@@ -139,7 +145,7 @@ def test_labels_survive_a_checkpoint():
 
 @pytest.mark.parametrize(
     "sides, zooms",
-    [([36], [1]), ([10], [2]), ([384], [0.125]), ([36, 100, 120, 400], [1, 1, 1 / 3, 1 / 9])],
+    [([36], [1]), ([10], [2]), ([384], [0.125]), ([36, 70, 80, 400], [1, 1, 1 / 2, 1 / 8])],
 )
 def test_each_classs_zoom_follows_its_objects_sizes(sides, zooms):
     labels = [finds((500, label, 1), side=side) for label, side in enumerate(sides)]

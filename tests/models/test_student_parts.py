@@ -19,8 +19,8 @@ def test_a_mosaics_box_is_where_its_object_has_gone(shrunk_by):
     bar["outline"] = outline_of(np.full((12, 12), 255, np.uint8))
     labels = np.concatenate([new_labels(EVERYWHERE, 1, GROUND, 0.25), bar])
     shown = pixels[::shrunk_by, ::shrunk_by].copy()
-    place = Place(shown, shrunk_by, labels, np.array([150.0, 100]), 80, 1, True)
-    cut = CutMosaic(side=192, max_cells=1, shrinking=(0, 0), any_angle=0.7, colour=0)
+    place = Place(shown, shrunk_by, labels, np.array([150.0, 100]), 80, 1, bar)
+    cut = CutMosaic(side=192, max_cells=1, shrinking=(0, 0), any_angle=0.7, crowding=0, colour=0)
     for seed in range(12):
         np.random.seed(seed)
         sample = cut(dict(draw_place=lambda *_: place, zooms=np.ones(2)))
@@ -32,9 +32,31 @@ def test_a_mosaics_box_is_where_its_object_has_gone(shrunk_by):
         assert (sample["ground"][0] == 1).all() and (sample["ground"][1] == 0.25).all()
 
 
+def test_each_pasted_copy_has_its_box():
+    pixels = np.zeros((400, 400, 3), np.uint8)
+    pixels[190:210, 170:230] = 255
+    bar = new_labels([170, 190, 230, 210], 0, OBJECT)
+    bar["outline"] = outline_of(np.full((12, 12), 255, np.uint8))
+    place = Place(pixels, 1, bar, np.array([200.0, 200]), 280, 1, bar)
+    cut = CutMosaic(squares=1, max_cells=1, shrinking=(0, 0), any_angle=0, crowding=1, colour=0)
+    counts = []
+    for seed in range(12):
+        np.random.seed(seed)
+        sample = cut(dict(draw_place=lambda *_: place, zooms=np.ones(1)))
+        boxed, painted = np.zeros((320, 320), bool), sample["img"][..., 0] > 140
+        for x1, y1, x2, y2 in sample["objects"]["box"].round().astype(int):
+            assert painted[y1:y2, x1:x2].mean() > 0.8
+            boxed[y1:y2, x1:x2] = True
+        assert boxed[painted].mean() > 0.9
+        counts.append(len(sample["objects"]))
+    assert np.median(counts) >= 4
+
+
 def test_an_object_at_another_classs_zoom_is_neither_taught_nor_ground():
     both = new_labels([[80, 80, 120, 120]] * 2, [0, 1], OBJECT)
-    place = Place(np.zeros((200, 200, 3), np.uint8), 1, both, np.array([100.0, 100]), 40, 1, False)
+    place = Place(
+        np.zeros((200, 200, 3), np.uint8), 1, both, np.array([100.0, 100]), 40, 1, both[:0]
+    )
     sample = CutMosaic(squares=1, max_cells=1)(
         dict(draw_place=lambda *_: place, zooms=np.array([1, 1 / 3]))
     )
