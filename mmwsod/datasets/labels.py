@@ -51,6 +51,15 @@ def sizes_of(rows: np.ndarray) -> np.ndarray:
     return np.sqrt((rows["box"][:, 2:] - rows["box"][:, :2]).prod(axis=1))
 
 
+def resized(rows: np.ndarray, label: int, factor: float) -> np.ndarray:
+    """With the sides of one class's boxes multiplied by ``factor``."""
+    rows, chosen = rows.copy(), (rows["label"] == label) & ~covers_all(rows)
+    corners = rows["box"][chosen].reshape(-1, 2, 2)
+    centres = corners.mean(axis=1, keepdims=True)
+    rows["box"][chosen] = (centres + factor * (corners - centres)).reshape(-1, 4)
+    return rows
+
+
 def overlaps_of(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The IoUs of (N, 4) and (M, 4) boxes."""
     return ious(*(torch.from_numpy(np.array(each, np.float32)) for each in (a, b))).numpy()

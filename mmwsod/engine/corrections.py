@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mmwsod.datasets.labels import EXAMPLE, FALSE, OBJECT, covers_all, overlaps_of
+from mmwsod.datasets.labels import EXAMPLE, FALSE, OBJECT, covers_all, overlaps_of, resized
 from mmwsod.datasets.marks import judged_by
 
 _MIN_CASES = 4
@@ -21,13 +21,12 @@ def corrected(
     """A class's boxes are brought to the examples' size. If they are still mostly wrong, they are
     dropped, and the class spreads from the examples alone. Also gives a line for each change."""
     marked = [index for index, each in enumerate(marks) if len(each)]
-    labels, changes = [each.copy() for each in labels], []
+    changes = []
     for label, name in enumerate(classes if marked else ()):
         ratios = np.concatenate([_ratios(labels[n], marks[n], label) for n in marked])
         if len(ratios) >= _MIN_CASES and abs((factor := np.median(ratios)) - 1) > _NOTICEABLE:
             changes.append(f"{name}: the examples are {factor:.2f} times the teacher's boxes' size")
-            for rows in labels:
-                _resize(rows, label, factor)
+            labels = [resized(rows, label, factor) for rows in labels]
         hits = np.concatenate([_hits(labels[n], marks[n], label) for n in marked])
         examples = sum(len(_boxes(marks[n], label, EXAMPLE)) for n in marked)
         if min(len(hits), examples) >= _MIN_CASES and hits.mean() < _MIN_PRECISION:
@@ -57,13 +56,6 @@ def _ratios(rows: np.ndarray, marks: np.ndarray, label: int) -> np.ndarray:
 def _hits(rows: np.ndarray, marks: np.ndarray, label: int) -> np.ndarray:
     judged, overlaps = judged_by(marks, _boxes(rows, label, OBJECT), label)
     return overlaps[judged] >= _RIGHT
-
-
-def _resize(rows: np.ndarray, label: int, factor: float) -> None:
-    chosen = (rows["label"] == label) & ~covers_all(rows)
-    corners = rows["box"][chosen].reshape(-1, 2, 2)
-    centres = corners.mean(axis=1, keepdims=True)
-    rows["box"][chosen] = (centres + factor * (corners - centres)).reshape(-1, 4)
 
 
 def _without(rows: np.ndarray, label: int) -> np.ndarray:

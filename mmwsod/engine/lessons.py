@@ -16,6 +16,7 @@ from mmwsod.datasets.labels import (
     new_labels,
     objects_in,
     overlaps_of,
+    resized,
     sizes_of,
 )
 from mmwsod.evaluation.thresholds import OTHER_OBJECTS
@@ -89,6 +90,7 @@ def from_student(
     They stay, unless it rejects them. A new find must score as well as many of them do, and lie
     on one of the teacher's ``suspects``.
     """
+    finds = _at_the_size_of(earlier, finds)
     known = [_met_halfway(rows, found) for rows, found in zip(earlier, finds, strict=True)]
     every, usual = np.concatenate(known), usual_top_scores(finds, tags)
     count = 1 + max(
@@ -127,13 +129,33 @@ def rescored(rows: np.ndarray, found: np.ndarray) -> np.ndarray:
     return objects
 
 
+def _at_the_size_of(labels: Sequence[np.ndarray], finds: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """The finds, with each class's as large as its labels are in the median.
+
+    A student knows no better than they do where an object ends, and its bias would add up.
+    """
+    pairs = [_paired(objects_in(rows), found) for rows, found in zip(labels, finds, strict=True)]
+    taught, own = (np.concatenate([pair[n] for pair in pairs]) for n in (0, 1))
+    ratios, finds = sizes_of(taught) / sizes_of(own), list(finds)
+    for label in np.unique(taught["label"]):
+        factor = np.median(ratios[taught["label"] == label])
+        finds = [resized(found, label, factor) for found in finds]
+    return finds
+
+
 def _met_halfway(rows: np.ndarray, found: np.ndarray) -> np.ndarray:
     """The rescored objects, with their edges midway to the student's."""
     objects = rescored(rows, found)
-    if (matched := objects["score"] > 0).any():
-        own = found["box"][_scores_for(objects[matched], found).argmax(axis=1)]
-        objects["box"][matched] = (objects["box"][matched] + own) / 2
+    taught, own = _paired(objects, found)
+    objects["box"][objects["score"] > 0] = (taught["box"] + own["box"]) / 2
     return objects
+
+
+def _paired(objects: np.ndarray, found: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The objects that have been found, and the best find for each."""
+    scores = _scores_for(objects, found)
+    matched = scores.any(axis=1)
+    return objects[matched], found[scores[matched].argmax(axis=1) if matched.any() else []]
 
 
 def _scores_for(objects: np.ndarray, found: np.ndarray) -> np.ndarray:

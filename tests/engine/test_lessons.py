@@ -75,6 +75,11 @@ def test_a_new_find_is_no_object_where_the_teacher_suspects_nothing():
     assert xs_of(labels) == [21, 60, 100, 140] and xs_of(labels, FALSE) == [240]
 
 
+def test_a_students_small_boxes_do_not_shrink_its_labels():
+    (labels,) = relabelled([*TAUGHT, (200, 0, 0.03)], finds(*KNOWN, (200, 0, 0.65), side=17))
+    assert np.allclose(objects_in(labels)["box"], [square(x) for x in (21, 60, 100, 140, 200)])
+
+
 def test_a_huge_find_is_not_vouched_for_by_a_suspect_inside_it():
     found = np.concatenate([finds(*KNOWN), finds((300, 0, 0.9), side=90)])
     (labels,) = relabelled([*TAUGHT, (300, 0, 0.03)], found)
