@@ -70,9 +70,11 @@ def describe(path: Path) -> str:
     columns += ["top_seed_hits", "embedding_auc", "mAP"]
     table = [[round(row[name], 1) if name in row else "" for name in columns] for row in rows]
     minutes = [sum(row[name] for row in rows) / 60 for name in ("seconds", "core_seconds")]
+    metrics = result["metrics"]  # a test without the training pictures has no CorLoc
+    scores = [f"{metrics[name]:.1f} {name}" for name in ("mAP", "CorLoc") if name in metrics]
     return (
         f"## {path.parent.name}\n\n"
-        f"{result['metrics']['mAP']:.1f} mAP and {result['metrics']['CorLoc']:.1f} CorLoc. "
+        f"{' and '.join(scores)}. "
         f"Training took {minutes[0]:.0f} minutes, {minutes[1]:.0f} core-minutes and "
         f"{result['peak_bytes'] / 1e9:.1f} GB.\n\n"
         f"{GithubFlavoredMarkdownTable([columns, *table]).table}\n"
