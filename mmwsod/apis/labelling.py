@@ -42,8 +42,8 @@ def label(
         detector = Detector(checkpoint, score_thr=0, bands=bands, scale=1)
         shapes, problems = open_pictures(collection.training, detector.rendering)
         raise_problems(collection.problems + problems)
-        if isinstance(detector.network, Teacher) and detector.network.feature_cache:
-            detector.network.feature_cache.read_only = False
+        if isinstance(detector.network, Teacher) and detector.network.model.cached_backbone:
+            detector.network.model.cached_backbone.read_only = False
         pictures = [
             Labelled(
                 each.name, each.path, shapes[each.name], _boxes(detector, each.path, each.tags)

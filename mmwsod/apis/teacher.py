@@ -33,9 +33,8 @@ class Teacher(Network):
         self.sources = proposal_sources(self.pipeline)
         for source, weights in zip(self.sources, content.get("proposal_weights", ()), strict=False):
             source.load_state_dict(weights)
-        self.feature_cache = self.model.use_feature_cache()  # a review shows training's pictures
-        if self.feature_cache:
-            self.feature_cache.read_only = True
+        if cache := self.model.use_feature_cache():  # a review shows the training pictures again
+            cache.read_only = True
         # The papers' metrics count 100 boxes a picture, but a user wants them all.
         self._test_cfg: dict[str, Any] = dict(self.model.test_cfg, max_per_img=None)
         self.model.test_cfg = dict(self._test_cfg)

@@ -25,9 +25,8 @@ from mmwsod.ops import intersections
 Tags = Sequence[Sequence[int]]
 
 MIN_ITERS = 200  # before that, a student's finds are no better than its teacher's
-_TEACHERS_BAR = (
-    0.85 / OTHER_OBJECTS
-)  # of its threshold: a false box harms a lesson more than a count
+# Of its threshold: a false box harms a lesson more than it does a count.
+_TEACHERS_BAR = 0.85 / OTHER_OBJECTS
 _OUTSCORED = 0.25  # the share of a class's known objects that a student's new find must outscore
 _REJECTED = 0.4  # of their median score
 _MIN_BAR = 0.65  # of the class's usual top score, or one that it cannot learn would spread
