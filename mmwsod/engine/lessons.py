@@ -15,10 +15,9 @@ from mmwsod.datasets.labels import (
     covers_all,
     new_labels,
     objects_in,
-    overlaps_of,
-    resized,
     sizes_of,
 )
+from mmwsod.engine.pairing import SAME_OBJECT, at_the_size_of, met_halfway
 from mmwsod.evaluation.thresholds import OTHER_OBJECTS
 from mmwsod.ops import intersections
 
@@ -33,7 +32,6 @@ _MIN_BAR = 0.65  # of the class's usual top score, or one that it cannot learn w
 # Of the bar: a find between the two is neither taught nor held against the student.
 _UNSURE, _NEARLY = 0.25, 0.6  # the teacher's, and its own
 _RARE = 0.1  # a share of the pictures
-_SAME_OBJECT = 0.5
 _MIN_COVER = 0.25  # of a new find, by a suspect: a huge false box always holds some
 _MEMBER = 0.4  # of a group's area, at most
 _FORESEEN = 0.8  # the share of a class's examples that a teacher must suspect, to be relied on
@@ -89,8 +87,8 @@ def from_student(
     They stay, unless it rejects them. A new find must score as well as many of them do, and lie
     on one of the teacher's ``suspects``.
     """
-    finds = _at_the_size_of(earlier, finds)
-    known = [_met_halfway(rows, found) for rows, found in zip(earlier, finds, strict=True)]
+    finds = at_the_size_of(earlier, finds)
+    known = [met_halfway(rows, found) for rows, found in zip(earlier, finds, strict=True)]
     every, usual = np.concatenate(known), usual_top_scores(finds, tags)
     count = 1 + max(
         found["label"].max(initial=max(own, default=0))
@@ -121,48 +119,6 @@ def from_student(
     return labels
 
 
-def rescored(rows: np.ndarray, found: np.ndarray) -> np.ndarray:
-    """The objects among the rows, with the student's scores for them."""
-    objects = objects_in(rows)
-    objects["score"] = _scores_for(objects, found).max(axis=1, initial=0)
-    return objects
-
-
-def _at_the_size_of(labels: Sequence[np.ndarray], finds: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """The finds, with each class's as large as its labels are in the median.
-
-    A student knows no better than they do where an object ends, and its bias would add up.
-    """
-    pairs = [_paired(objects_in(rows), found) for rows, found in zip(labels, finds, strict=True)]
-    taught, own = (np.concatenate([pair[n] for pair in pairs]) for n in (0, 1))
-    ratios, finds = sizes_of(taught) / sizes_of(own), list(finds)
-    for label in np.unique(taught["label"]):
-        factor = np.median(ratios[taught["label"] == label])
-        finds = [resized(found, label, factor) for found in finds]
-    return finds
-
-
-def _met_halfway(rows: np.ndarray, found: np.ndarray) -> np.ndarray:
-    """The rescored objects, with their edges midway to the student's."""
-    objects = rescored(rows, found)
-    taught, own = _paired(objects, found)
-    objects["box"][objects["score"] > 0] = (taught["box"] + own["box"]) / 2
-    return objects
-
-
-def _paired(objects: np.ndarray, found: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The objects that have been found, and the best find for each."""
-    scores = _scores_for(objects, found)
-    matched = scores.any(axis=1)
-    return objects[matched], found[scores[matched].argmax(axis=1) if matched.any() else []]
-
-
-def _scores_for(objects: np.ndarray, found: np.ndarray) -> np.ndarray:
-    """(objects, finds): a find's score where it is that object, and else 0."""
-    same = overlaps_of(objects["box"], found["box"]) >= _SAME_OBJECT
-    return np.asarray((same & (objects["label"][:, None] == found["label"])) * found["score"])
-
-
 def _shared_areas(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """(A, B), and 0 for a pair of different classes."""
     shared = intersections(*(torch.from_numpy(np.array(each["box"])) for each in (a, b)))
@@ -173,7 +129,7 @@ def _lie_on(found: np.ndarray, objects: np.ndarray, min_cover: float = 0) -> np.
     """Which finds are one of the objects of their class, a part of one, or a group with one that
     takes up ``min_cover`` of it."""
     areas = sizes_of(found)[:, None] ** 2
-    needed = np.maximum(_SAME_OBJECT * np.minimum(areas, sizes_of(objects) ** 2), min_cover * areas)
+    needed = np.maximum(SAME_OBJECT * np.minimum(areas, sizes_of(objects) ** 2), min_cover * areas)
     return np.asarray((_shared_areas(found, objects) >= needed).any(axis=1))
 
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from mmwsod.datasets.labels import objects_in
-from mmwsod.engine.lessons import Tags, rescored
+from mmwsod.engine.lessons import Tags
+from mmwsod.engine.pairing import rescored
 from mmwsod.evaluation.thresholds import DEFAULT_THRESHOLD
 
 _LEEWAY = 1.15
