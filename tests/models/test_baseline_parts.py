@@ -51,6 +51,15 @@ def test_csc_finds_the_evidence_by_its_gradient(min_score, expected):
     assert loss.item() == pytest.approx(expected, abs=1e-4)
 
 
+def test_on_features_csc_takes_no_ring_for_evidence():
+    features = torch.ones(1, 24, 24, requires_grad=True)
+    inside_less_ring = ((features - 1) * (2 * evidence().float() - 1)).sum()
+    scores, view = torch.tensor([[0.5], [0.3]]) + inside_less_ring, View([features], (48, 48))
+    view.source = features
+    loss = CSCLoss(ratio=2)(scores, torch.tensor([0]), 2 * BOXES[:2], view)
+    assert loss.item() == pytest.approx(-log(0.5) - log(1 - 0.6 * 0.3), abs=1e-4)
+
+
 def test_csc_ends_early_in_training(request):
     hub = MessageHub.get_instance(request.node.name)
     for iteration, active in {24: True, 25: False}.items():

@@ -1,5 +1,7 @@
 """The category-aware spatial constraint (Shen et al., CSC)."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -24,12 +26,22 @@ def spatial_weights(evidence: Tensor, boxes: Tensor, ratio: float) -> Tensor:
     return contrast / torch.where(contrast < 0, -contrast.min(), contrast.max())
 
 
+def _evidence_for(score: Tensor, source: Tensor, maps: Sequence[Tensor]) -> Tensor:
+    """(H, W), in a picture or in one of its feature ``maps``."""
+    (gradient,) = torch.autograd.grad(score, source, retain_graph=True)
+    if not any(source is each for each in maps):
+        return gradient.abs().amax(dim=0)
+    # Pooling spreads a gradient evenly, and a ring's is as large as its box's. So only the
+    # features can tell where the class is.
+    return (gradient * source.detach()).sum(dim=0).clamp(min=0)
+
+
 @MODELS.register_module()
 class CSCLoss(MILLoss):
     """Early in training, a box counts towards a tag only if it holds the class's evidence whole.
 
-    Evidence is where the gradient of the class's image-level score is large: on the picture, or
-    on the feature map where the backbone is frozen.
+    Evidence is where the gradient of the class's image-level score on the picture is large. Where
+    the backbone is frozen, it is where the features add to that score.
 
     Args:
         until: The share of the run after which this is the plain MIL loss.
@@ -65,8 +77,7 @@ class CSCLoss(MILLoss):
         boxes = scale_boxes(boxes, view.shape, view.source.shape[1:])
         present, weights = scores.sum(dim=0), torch.ones_like(scores)
         for label in classes[present[classes] >= self.min_score].tolist():
-            (gradient,) = torch.autograd.grad(present[label], view.source, retain_graph=True)
-            strength = gradient.abs().amax(dim=0)
+            strength = _evidence_for(present[label], view.source, view.maps)
             spatial = spatial_weights(
                 strength >= self.evidence_thr * strength.max(), boxes, self.ratio
             )
