@@ -20,9 +20,13 @@ def test_the_papers_config_on_dior_in_two_processes(shared, tmp_path):
     train = [PAPER, 2, *arguments, "--cfg-options", "train_cfg.max_iters=2"]
     run_script(ROOT / "tools/dist_train.sh", *train, timeout=HOURS, PYTHON=sys.executable)
     test = [ROOT / "tools/test.py", PAPER, tmp_path / "model.pth", *arguments]
+    # Ten full-size views of a picture take minutes on a CPU: two test pictures, 00365 and 06486.
+    test += flags({"test_dataloader.dataset.indices": [0, 1, 18, 22]})
     printed = run_script(sys.executable, *test, timeout=HOURS)
     assert "mAP" in printed and "CorLoc" in printed
-    assert len(metrics_in(tmp_path)["per_class"]["CorLoc"]) == 17
+    tags = {"baseballfield", "basketballcourt", "groundtrackfield", "storagetank", "vehicle"}
+    corlocs = metrics_in(tmp_path)["per_class"]["CorLoc"]
+    assert {name for name, value in corlocs.items() if value is not None} == tags
 
 
 def test_the_1200_pixel_scale_fits_in_12_gb(shared, tmp_path):
