@@ -14,7 +14,7 @@ STUDENTS_SCHEDULE = dict(iters=2400, pictures=791, min_iters=1600)
 _BYTES_PER_TOKEN = 2 * CHANNELS + 100  # features in float16, and proposals
 
 # Seconds on two cores without bfloat16, fitted to NWPU-400 in docs/results.md.
-_PER_TOKEN, _PER_TEACHERS_STEP, _PER_STUDENTS_STEP, _PER_STUDENTS_TOKEN = 1.5e-3, 0.06, 0.3, 1e-4
+_PER_TOKEN, _PER_TEACHERS_STEP, _PER_STUDENTS_STEP, _PER_STUDENTS_TOKEN = 1.8e-3, 0.18, 0.42, 1e-4
 
 
 def default_recipe_cost(
