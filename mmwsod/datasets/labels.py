@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import torch
 
-from mmwsod.ops import ious
+from mmwsod.ops import grow_boxes, ious
 
 OBJECT, EXAMPLE, FALSE, GROUND = range(4)  # a model's find, a user's, a false find, and a region
 CORNERS = 16
@@ -54,9 +54,7 @@ def sizes_of(rows: np.ndarray) -> np.ndarray:
 def resized(rows: np.ndarray, label: int, factor: float) -> np.ndarray:
     """With the sides of one class's boxes multiplied by ``factor``."""
     rows, chosen = rows.copy(), (rows["label"] == label) & ~covers_all(rows)
-    corners = rows["box"][chosen].reshape(-1, 2, 2)
-    centres = corners.mean(axis=1, keepdims=True)
-    rows["box"][chosen] = (centres + factor * (corners - centres)).reshape(-1, 4)
+    rows["box"][chosen] = grow_boxes(torch.from_numpy(rows["box"][chosen]), [factor])[:, 0]
     return rows
 
 
