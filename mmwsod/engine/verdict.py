@@ -11,6 +11,8 @@ from mmwsod.engine.pairing import rescored
 from mmwsod.evaluation.thresholds import DEFAULT_THRESHOLD
 
 _LEEWAY = 1.15
+_EVEN_ODDS = 0.4  # a score is an object's chance times the IoU of its box, which is about 0.8
+_OVERCOUNT = 1.1
 
 
 @dataclass
@@ -47,14 +49,23 @@ def judge_student(
 def _threshold(
     finds: Sequence[np.ndarray], labels: Sequence[np.ndarray], tags: Tags, label: int
 ) -> float:
-    """The one at which it counts as many objects as it was taught."""
+    """The one at which it counts as many objects as it was taught.
+
+    If it has learnt them by heart, new objects will score far lower than those. So the threshold
+    goes on down to even odds, as long as that adds little to the count.
+    """
     count, scores = 0, []
     for found, taught, own in zip(finds, map(objects_in, labels), tags, strict=True):
         known = int((taught["label"] == label).sum())
         if known or label not in own:  # else the count is not known
             count += known
             scores += found["score"][found["label"] == label].tolist()
-    return round(min(sorted(scores)[-count:]), 4) if count and scores else DEFAULT_THRESHOLD
+    if not (count and scores):
+        return DEFAULT_THRESHOLD
+    ranked = np.sort([*scores, 0])[::-1]
+    exact = ranked[min(count, len(scores)) - 1]
+    too_low = ranked[min(int(_OVERCOUNT * count), len(scores))]
+    return round(float(min(exact, max(too_low + 1e-4, _EVEN_ODDS))), 4)
 
 
 def _agreement(

@@ -142,6 +142,17 @@ def test_the_threshold_gives_the_count_that_was_taught():
     assert judge_student(found, taught, taught, [[0]], CLASSES, 0).score_thrs == [0.25, 0.3]
 
 
+@pytest.mark.parametrize(
+    "others, threshold",
+    [([], 0.4), ([0.1] * 5, 0.4), ([0.6, 0.2], 0.4), ([0.7, 0.6, 0.5], 0.6), ([0.8] * 5, 0.8)],
+)
+def test_objects_learnt_by_heart_do_not_set_the_threshold(others, threshold):
+    taught = [finds(*((40 * n, 0, 1) for n in range(10)))]
+    found = [finds(*((40 * n, 0, score) for n, score in enumerate([0.8] * 10 + others)))]
+    verdict = judge_student(found, taught, taught, [[0]], ["car"], 0)
+    assert verdict.score_thrs == pytest.approx([threshold], abs=0.001)
+
+
 def test_labels_survive_a_checkpoint():
     pictures = [finds((20, 0, 0.9), (60, 1, 0.5)), None, finds((9, 1, 1))[:0]]
     first, second, third = unpacked(packed(pictures))
