@@ -29,7 +29,8 @@ student = dict(
         bbox_head=dict(
             type="StudentHead",
             num_classes=None,
-            loss_bbox=dict(type="mmdet.GIoULoss", loss_weight=2.0),
+            # At the usual 2, so small a network learns to box any blob before it learns classes.
+            loss_bbox=dict(type="mmdet.GIoULoss", loss_weight=0.67),
         ),
         train_cfg=dict(assigner=dict(type="AlignedAssigner")),
         test_cfg=dict(score_thr=0.01, nms_iou_thr=0.4, max_per_img=None),

@@ -11,7 +11,7 @@ from mmdet.structures import DetDataSample
 from mmengine.structures import InstanceData
 
 from mmwsod.datasets.crowds import paste_crowd
-from mmwsod.datasets.labels import ELLIPSE, EXAMPLE, GROUND, objects_in
+from mmwsod.datasets.labels import ELLIPSE, EXAMPLE, FALSE, GROUND, objects_in
 from mmwsod.datasets.student import Place
 from mmwsod.registry import TRANSFORMS
 
@@ -20,6 +20,8 @@ _PADDING = (124, 116, 104)  # ImageNet's mean, which is 0 once the network has n
 _ROOM = 1.5  # a cell's side, in the sizes of the largest object that it is cut around
 _MIN_VISIBLE, _MIN_SIZE = 0.45, 5  # any less of an object is neither an object nor ground
 _TINT = 1.3  # of the colour's strength, at most: cameras differ much in their balance of white
+_FALSE_WEIGHT = 4  # a false find is one among many objects, which would outvote it
+_SWAY = 0.3  # in radians: any angle, for an object that stays upright
 
 Span = tuple[int, int]
 
@@ -64,7 +66,7 @@ class CutMosaic(BaseTransform):
         ground = np.ones((len(zooms), *[side // _GROUND_STRIDE] * 2), np.float32)
         for place, (left, right), (top, bottom) in self._cells(results["draw_place"]):
             pixels, rows = self._cut(place, np.array([right - left, bottom - top]))
-            canvas[top:bottom, left:right] = self._recoloured(pixels)
+            canvas[top:bottom, left:right] = self._recoloured(pixels, _has_colour(place.pixels))
             # At another class's zoom, an object is neither looked for nor ground.
             aside = (rows["role"] <= EXAMPLE) & (zooms[rows["label"]] != place.zoom)
             rows["role"][aside], rows["weight"][aside] = GROUND, 0
@@ -106,9 +108,9 @@ class CutMosaic(BaseTransform):
         octaves = np.random.uniform(self.octaves[0], self.octaves[1])
         octaves -= (np.random.rand() < self.shrinking[0]) * np.random.rand() * self.shrinking[1]
         scale = min(place.zoom * 2**octaves, 1.1 * extent.min() / max(place.size, 1))
-        angle = np.random.randint(4) * np.pi / 2
+        angle = 0 if place.upright else np.random.randint(4) * np.pi / 2
         if len(place.outlined) and np.random.rand() < self.any_angle:
-            angle += np.random.rand() * np.pi / 2
+            angle += np.random.uniform(-1, 1) * (_SWAY if place.upright else np.pi / 4)
         cos, sin = np.cos(angle), np.sin(angle)
         linear = scale * np.array([[cos, -sin], [sin, cos]]) * [np.random.choice([-1, 1]), 1]
         inverse = np.linalg.inv(linear)
@@ -120,10 +122,10 @@ class CutMosaic(BaseTransform):
         centre = centre.clip(half - slack, half + slack)
         return np.column_stack([linear, extent / 2 - linear @ centre])
 
-    def _recoloured(self, pixels: np.ndarray) -> np.ndarray:
+    def _recoloured(self, pixels: np.ndarray, tinted: bool) -> np.ndarray:
         brightness, contrast, saturation, *tint = np.random.uniform(-1, 1, 6) * self.colour
         mixing = (1 + 2 * saturation) * np.eye(3) - 2 * saturation / 3
-        gains = (1 + brightness) * (1 + _TINT * np.random.rand() * np.array(tint))
+        gains = (1 + brightness) * (1 + tinted * _TINT * np.random.rand() * np.array(tint))
         offsets = -contrast * np.array(cv2.mean(pixels))[:3].mean() * gains
         matrix = np.column_stack([(1 + contrast) * gains[:, None] * mixing, offsets])
         return cv2.transform(pixels, matrix)
@@ -139,6 +141,11 @@ class PackMosaic(BaseTransform):
         sample.gt_instances = InstanceData(bboxes=boxes, labels=labels.long())
         sample.ground = torch.from_numpy(results["ground"])
         return dict(inputs=torch.from_numpy(results["img"]).permute(2, 0, 1), data_samples=sample)
+
+
+def _has_colour(pixels: np.ndarray) -> bool:
+    """Pictures of one band have no balance of white to differ in."""
+    return bool(np.ptp(pixels[::32, ::32], axis=2).any())
 
 
 def _warped(place: Place, matrix: np.ndarray, extent: np.ndarray) -> np.ndarray:
@@ -180,5 +187,6 @@ def _shown(labels: np.ndarray, extent: np.ndarray) -> np.ndarray:
 def _paint(ground: np.ndarray, rows: np.ndarray) -> None:
     boxes = rows["box"] / _GROUND_STRIDE
     cells = np.hstack([np.floor(boxes[:, :2]), np.ceil(boxes[:, 2:])]).astype(int).tolist()
-    for (x1, y1, x2, y2), label, weight in zip(cells, rows["label"], rows["weight"], strict=True):
+    weights = np.where(rows["role"] == FALSE, _FALSE_WEIGHT, rows["weight"])
+    for (x1, y1, x2, y2), label, weight in zip(cells, rows["label"], weights, strict=True):
         ground[label, y1:y2, x1:x2] = weight

@@ -28,8 +28,9 @@ class Place(NamedTuple):
     labels: np.ndarray  # all of the picture's, in its file's pixels
     centre: np.ndarray
     size: float  # of what is there, or of the room that it is given
-    zoom: float  # that of the class which it is drawn for
+    zoom: float  # that of some class
     outlined: np.ndarray  # the row of what is there, if its outline is known; else no row
+    upright: bool = False  # whether it keeps its picture's up
 
 
 @DATASETS.register_module()
@@ -38,6 +39,8 @@ class StudentDataset(WSODDataset):
 
     Args:
         shares: How often a place is an object, a false find, or any ground.
+        at_other_zooms: How often an object is also shown at other classes' zooms, to one time at
+            its own. There it is what they are most easily mistaken for.
         example_share: The least part of a class's places that are examples, if it has any.
         memory: For decoded pictures, in bytes. If they need more, they take turns.
         bands, stretch: As for ``LoadPicture``.
@@ -46,6 +49,7 @@ class StudentDataset(WSODDataset):
     def __init__(
         self,
         shares: Sequence[float] = (0.6, 0.15, 0.25),
+        at_other_zooms: float = 0.25,
         example_share: float = 0.4,
         memory: float = 1.5e9,
         bands: list[int] | None = None,
@@ -53,7 +57,7 @@ class StudentDataset(WSODDataset):
         **kwargs: Any,
     ) -> None:
         self.shares, self.example_share, self.memory = shares, example_share, memory
-        self.rendering = Rendering(bands, stretch)
+        self.at_other_zooms, self.rendering = at_other_zooms, Rendering(bands, stretch)
         self.labels: list[np.ndarray] = []
         self.zooms: np.ndarray = np.ones(0)
         self._pool_size = 0
@@ -61,10 +65,14 @@ class StudentDataset(WSODDataset):
         super().__init__(example_repeats=1, **kwargs)
 
     def teach(
-        self, labels: list[np.ndarray], zooms: Sequence[float], shapes: Sequence[Sequence[int]]
+        self,
+        labels: list[np.ndarray],
+        shapes: Sequence[Sequence[int]],
+        zooms: Sequence[float],
+        upright: Sequence[float],
     ) -> None:
-        """``labels`` and ``shapes`` are those of each picture, and ``zooms`` of each class."""
-        self.labels, self.zooms, self._turn = labels, np.array(zooms), -1
+        """Each picture's labels and shape, and each class's zoom and share of upright places."""
+        self.labels, self.zooms, self._upright, self._turn = labels, np.array(zooms), upright, -1
         self._shrinkings = {zoom: shrinking_block(zoom) for zoom in zooms}
         copies = sum(by**-2 for by in set(self._shrinkings.values()))
         each = 3 * np.prod(shapes, axis=1).mean() * copies
@@ -84,24 +92,25 @@ class StudentDataset(WSODDataset):
         chances = self._chances * (self._zoomed_sizes <= max_size)
         totals = chances.cumsum()
         # Objects that are too large leave their share to the others, not to the ground.
-        choice = totals.searchsorted(np.random.rand() * totals.max(initial=0), side="right")
+        drawn = totals.searchsorted(np.random.rand() * totals.max(initial=0), side="right")
         if not chances.any():
-            return self._any_ground(0, self.zooms.max())
-        picture, row = self._owners[choice], self._rows[choice]
-        zoom = self.zooms[row["label"]]
-        size = self._zoomed_sizes[choice] / zoom
+            return self._any_ground(0, self.zooms.max(), upright=False)
+        level, choice = np.unravel_index(drawn, chances.shape)
+        picture, row, zoom = self._owners[choice], self._rows[choice], self._zoom_levels[level, 0]
+        size = self._zoomed_sizes[level, choice] / zoom
+        upright = np.random.rand() < self._upright[row["label"]]
         # Ground gets the room that objects do, or any wide view would be taken for a large one.
         if np.random.rand() < self.shares[2]:
-            return self._any_ground(size, zoom)
+            return self._any_ground(size, zoom, upright)
         centre, labels = row["box"].reshape(2, 2).mean(axis=0), self.labels[picture]
         outlined = self._rows[[] if np.isnan(row["outline"]).any() else [choice]]
-        return Place(*self._picture(picture, zoom), labels, centre, size, zoom, outlined)
+        return Place(*self._picture(picture, zoom), labels, centre, size, zoom, outlined, upright)
 
-    def _any_ground(self, size: float, zoom: float) -> Place:
+    def _any_ground(self, size: float, zoom: float, upright: bool) -> Place:
         picture = int(np.random.choice(self._pool))
         pixels, shrunk_by = self._picture(picture, zoom)
-        centre = np.random.rand(2) * pixels.shape[1::-1] * shrunk_by
-        return Place(pixels, shrunk_by, self.labels[picture], centre, size, zoom, self._rows[:0])
+        centre, labels = np.random.rand(2) * pixels.shape[1::-1] * shrunk_by, self.labels[picture]
+        return Place(pixels, shrunk_by, labels, centre, size, zoom, self._rows[:0], upright)
 
     def _fill_pool(self, turn: int) -> None:
         tags = [self.get_data_info(index)["tags"] for index in range(len(self))]
@@ -110,7 +119,6 @@ class StudentDataset(WSODDataset):
         parts = [self.labels[each][self.labels[each]["role"] <= FALSE] for each in self._pool]
         self._rows, self._owners = np.concatenate(parts), np.repeat(self._pool, [*map(len, parts)])
         roles, labels = self._rows["role"], self._rows["label"]
-        self._zoomed_sizes = sizes_of(self._rows) * self.zooms[labels]
         self._chances = np.zeros(len(self._rows))
         classes = np.unique(labels[roles != FALSE])
         for label in classes:
@@ -121,6 +129,15 @@ class StudentDataset(WSODDataset):
             false = (labels == label) & (roles == FALSE)
             # A few convincing ones would be lost among the many faint ones.
             self._share_out(false, self.shares[1] / len(classes), self._rows["score"][false] ** 2)
+        self._spread_over_zooms()
+
+    def _spread_over_zooms(self) -> None:
+        """The chances become a table, with a line for each zoom."""
+        self._zoom_levels = levels = np.unique(self.zooms)[:, None]
+        elsewhere = (self._rows["role"] != FALSE) * self.at_other_zooms / max(1, len(levels) - 1)
+        is_own = levels == self.zooms[self._rows["label"]]
+        self._chances = self._chances * np.where(is_own, 1, elsewhere)
+        self._zoomed_sizes = levels * sizes_of(self._rows)
 
     def _share_out(self, chosen: np.ndarray, share: float, weights: ArrayLike = 1) -> None:
         """One place shows many of a crowd, so each of its members is drawn less often."""

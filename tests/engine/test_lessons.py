@@ -9,6 +9,7 @@ from mmwsod.datasets.marks import known_scores, marks_as_labels, overruled
 from mmwsod.engine import lessons
 from mmwsod.engine.corrections import corrected
 from mmwsod.engine.finds import packed, unpacked
+from mmwsod.engine.upright import upright_shares
 from mmwsod.engine.verdict import judge_student
 from mmwsod.engine.zooms import zooms_for
 from mmwsod.records.shares import covering_share
@@ -169,6 +170,16 @@ def test_each_classs_zoom_follows_its_objects_sizes(sides, zooms):
     assert zooms_for(np.concatenate(labels), len(sides) + 1) == pytest.approx(
         [*zooms, zooms[0]], rel=0.005
     )
+
+
+@pytest.mark.parametrize(
+    "tall, wide, square, share",
+    [(40, 0, 0, 0.9), (2, 0, 0, 0), (40, 30, 0, 0), (9, 0, 40, 0), (0, 40, 0, 0)],
+)
+def test_only_a_class_that_is_tall_in_most_pictures_stays_upright(tall, wide, square, share):
+    boxes = [[0, 0, 10, 20]] * tall + [[0, 0, 20, 10]] * wide + [[0, 0, 10, 11]] * square
+    labels = [new_labels([box] * 30, 0, OBJECT) for box in boxes]
+    assert upright_shares(labels, 2) == [share, 0]
 
 
 def test_marks_overrule_only_what_they_speak_of():

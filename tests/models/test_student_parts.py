@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from mmwsod.datasets import CutMosaic
-from mmwsod.datasets.labels import EVERYWHERE, GROUND, OBJECT, new_labels, outline_of
+from mmwsod.datasets import CutMosaic, StudentDataset
+from mmwsod.datasets.labels import EVERYWHERE, FALSE, GROUND, OBJECT, new_labels, outline_of
 from mmwsod.datasets.student import Place
 from mmwsod.engine import Muon
 from mmwsod.models.student import AlignedAssigner
@@ -63,6 +63,54 @@ def test_an_object_at_another_classs_zoom_is_neither_taught_nor_ground():
     assert sample["objects"]["label"].tolist() == [0]
     x, y = (sample["objects"]["box"].reshape(2, 2).mean(axis=0) // 8).astype(int)
     assert sample["ground"][:, y, x].tolist() == [1, 0] and sample["ground"][1].mean() > 0.9
+
+
+@pytest.mark.parametrize("upright", [True, False])
+def test_an_upright_object_keeps_its_head_up(upright):
+    pixels = np.zeros((400, 400, 3), np.uint8)
+    pixels[160:200, 190:210], pixels[200:240, 190:210] = 255, 60
+    person = new_labels([190, 160, 210, 240], 0, OBJECT)
+    person["outline"] = outline_of(np.full((12, 12), 255, np.uint8))
+    place = Place(pixels, 1, person, np.array([200.0, 200]), 280, 1, person, upright)
+    cut, is_up = CutMosaic(squares=1, max_cells=1, shrinking=(0, 0), crowding=0, colour=0), []
+    for seed in range(12):
+        np.random.seed(seed)
+        values = cut(dict(draw_place=lambda *_: place, zooms=np.ones(1)))["img"][..., 0]
+        across, down = (np.argwhere(values == 60).mean(0) - np.argwhere(values == 255).mean(0))[
+            ::-1
+        ]
+        is_up.append(down > 2 * abs(across))
+    assert all(is_up) == upright
+
+
+@pytest.mark.parametrize("colour, tinted", [((90, 90, 90), False), ((90, 91, 90), True)])
+def test_only_pictures_with_colour_are_tinted(colour, tinted):
+    nothing = new_labels([], 0, OBJECT)
+    place = Place(
+        np.full((999, 999, 3), colour, np.uint8), 1, nothing, np.full(2, 500), 9, 1, nothing
+    )
+    np.random.seed(0)
+    sample = CutMosaic(shrinking=(0, 0))(dict(draw_place=lambda *_: place, zooms=np.ones(1)))
+    assert (np.ptp(sample["img"], axis=2).max() > 5) == tinted
+
+
+def test_a_false_find_counts_more_than_other_ground():
+    lamp = new_labels([190, 190, 210, 210], 0, FALSE)
+    place = Place(np.zeros((400, 400, 3), np.uint8), 1, lamp, np.full(2, 200), 280, 1, lamp[:0])
+    sample = CutMosaic(squares=1)(dict(draw_place=lambda *_: place, zooms=np.ones(1)))
+    assert np.unique(sample["ground"]).tolist() == [1, 4] and np.median(sample["ground"]) == 1
+
+
+def test_objects_are_also_shown_at_other_classes_zooms(tiny_data):
+    dataset = StudentDataset(data_root=str(tiny_data), shares=(1, 0, 0), at_other_zooms=0.25)
+    both = new_labels([[0, 0, 10, 10], [0, 0, 40, 40]], [0, 1], OBJECT)
+    dataset.teach([both] * len(dataset), [(100, 100)] * len(dataset), [1, 0.5], upright=[0.9, 0])
+    dataset[0]
+    np.random.seed(0)
+    places = [dataset.draw_place() for _ in range(2000)]
+    for size, own_zoom, upright in [(10, 1, 0.9), (40, 0.5, 0)]:
+        shown = np.array([(x.zoom == own_zoom, x.upright) for x in places if x.size == size])
+        assert shown.mean(axis=0) == pytest.approx([0.8, upright], abs=0.04)
 
 
 def test_every_box_gets_points_of_its_own_on_the_level_that_suits_it():

@@ -18,6 +18,7 @@ from mmwsod.engine.corrections import corrected
 from mmwsod.engine.finds import find_in, packed, unpacked
 from mmwsod.engine.run_folder import METRICS_FILE, TEACHER_FILE
 from mmwsod.engine.runner import WSODRunner
+from mmwsod.engine.upright import upright_shares
 from mmwsod.engine.verdict import judge_student
 from mmwsod.engine.zooms import zooms_for
 from mmwsod.io.files import read_json
@@ -76,6 +77,11 @@ class TeachingHook(Hook):
             runner.logger.info(line)
         self._suspects = lessons.suspected(finds, labels, self._marks, self._tags)
         self._first = self._with_marks(labels)
+        # Pictures with a scale are maps, in which objects line up only by chance.
+        self._upright = upright_shares([] if card.gsd else self._first, len(classes))
+        for name, share in zip(classes, self._upright, strict=True):
+            if share:
+                runner.logger.info(f"{name}: its boxes are tall, so {share:.0%} stay upright")
         if not self._labels:
             self._labels = self._first
             zooms = zooms_for(np.concatenate(self._first), len(classes))
@@ -107,7 +113,7 @@ class TeachingHook(Hook):
         if not isinstance(dataset, StudentDataset) or len(dataset) != len(self._labels):
             raise UserError("a student trains on a StudentDataset of all the training pictures")
         shapes = [runner.shapes[record.name] for record in runner.collection.training]
-        dataset.teach(self._labels, zooms, shapes)
+        dataset.teach(self._labels, shapes, zooms, self._upright)
         runner.train_loop.data_has_changed = True
         objects = objects_in(np.concatenate(self._labels))
         given = int((objects["role"] == EXAMPLE).sum())

@@ -23,8 +23,8 @@ _FIRST_SIDE, _STEP = 5.0, 2.0  # of a box, and of its centre's offset, in stride
 class StudentHead(BaseModule):
     """Its score is a quality focal loss's, in which ground that may hold an object counts less.
 
-    A sample has ``gt_instances``, and ``ground``: a (C, H / 8, W / 8) map of how sure it is, from
-    0 to 1, that a place without a box is not of each class.
+    A sample has ``gt_instances``, and ``ground``: a (C, H / 8, W / 8) map of how much a place
+    without a box counts against each class. Ground that is surely empty counts 1.
 
     Args:
         in_channels, strides: Of the feature maps. The detector gives them.
@@ -79,7 +79,9 @@ class StudentHead(BaseModule):
             )
             places = pictures[rows], points, labels[rows]
             wanted = torch.zeros_like(logits).index_put_(places, qualities)
-            weights = _ground(samples, maps).index_put_(places, torch.ones_like(qualities))
+            # A coarse level has so few points that its huge false boxes would cost next to nothing.
+            weights = _ground(samples, maps) * priors[:, 2:] / min(self.strides)
+            weights.index_put_(places, torch.ones_like(qualities))
             errors = F.binary_cross_entropy_with_logits(logits, wanted, reduction="none")
             total = qualities.sum().clamp(min=1)
             return dict(
