@@ -23,7 +23,7 @@ def upright_shares(labels: Sequence[np.ndarray], num_classes: int) -> list[float
         for label in np.unique(objects["label"]):
             shapes[label].append(np.median((heights / widths)[objects["label"] == label]))
     leans = [
-        (np.sum(each > _OBLONG) - np.sum(each < 1 / _OBLONG)) / (len(each) + _DOUBT)
+        (sum(each > _OBLONG) - sum(each < 1 / _OBLONG)) / (len(each) + _DOUBT)
         for each in map(np.array, shapes)
     ]
     return list(map(float, np.interp(leans, _LEANS, (0, _MAX_SHARE))))
